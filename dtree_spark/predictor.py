@@ -267,7 +267,9 @@ class Predictor:
         return [encoder.one(_as_mapping(rows))] if _is_one(rows) else encoder.chunks(rows)
 
     def _answers(self, rows: Any) -> np.ndarray:
-        return self.scorer.all_answers(self._cells(rows))
+        if _is_one(rows):
+            return self.scorer.all_answers(self._cells(rows))
+        return self.scorer.table_answers(rows)
 
     def _probabilities(self, rows: Any) -> list[np.ndarray]:
         if not self.model.is_classifier:

@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.jit import frozen, inlined, kernel
+from dtree_spark.jit import frozen, inlined, kernel, prefetch
 from dtree_spark.model import ragged
 from dtree_spark.model.cells import Cells, cell, last_up_to
 from dtree_spark.model.tree import BLEND, Tree
 
 _TILE = 256
+_AHEAD = 24  # rows between asking for a cell and needing it
 _TABLED_BYTES = 1 << 18
 _u = np.uint32  # an unsigned index needs no check for counting from the end
 
@@ -128,40 +129,57 @@ def _descend(
     values: np.ndarray,
 ) -> bool:
     """Returns whether some row waits to be divided."""
-    waiting = False
-    # A tile of rows moves in step, each part of a step in a loop of its own: only then does the
-    # processor wait for many rows' cache misses at once.
+    waiting, last = False, len(rows) - 1
     for start in range(0, len(rows), _TILE):
-        count = min(_TILE, len(rows) - start)
-        for turn in range(count):
-            moving[turn] = start + turn
+        # Rows come sorted by node, so their first step is predictable. In growing it is their last.
+        count = 0
+        for entry in range(start, min(start + _TILE, len(rows))):
+            node = _u(nodes[_u(entry)])
+            feature = tests.feature[node]
+            if feature < 0:
+                continue
+            ahead = rows[_u(min(entry + _AHEAD, last))]
+            prefetch(cells.values, ahead * cells.row_step + feature * cells.column_step)
+            branch = _branch(tests, node, cell(cells, rows[_u(entry)], feature), absent)
+            if branch < 0:
+                waiting |= branch == BLEND
+                continue
+            nodes[_u(entry)] = child = tests.first_child[node] + branch
+            moving[_u(count)] = entry
+            count += tests.feature[_u(child)] >= 0
+        # The tile then moves in step, each part of a step in a loop of its own: only then does the
+        # processor wait for many rows' cache misses at once.
         while count:
-            still = 0
             for turn in range(count):
-                entry = moving[_u(turn)]
-                moving[_u(still)] = entry
-                still += tests.feature[_u(nodes[entry])] >= 0
-            for turn in range(still):
-                entry = moving[_u(turn)]
-                values[_u(turn)] = cell(cells, rows[entry], tests.feature[_u(nodes[entry])])
-            count = 0
-            for turn in range(still):
-                entry, value = moving[_u(turn)], values[_u(turn)]
-                node = _u(nodes[entry])
-                threshold = tests.threshold[node]
-                if value != value or value == absent:
-                    branch = tests.missing[node]
-                elif threshold == threshold:
-                    branch = np.int32(value > threshold)
-                else:
-                    branch = _category_branch(tests, node, int(value))
+                place = moving[_u(turn)]
+                values[_u(turn)] = cell(cells, rows[place], tests.feature[_u(nodes[place])])
+            moved = 0
+            for turn in range(count):
+                place = moving[_u(turn)]
+                node = _u(nodes[place])
+                branch = _branch(tests, node, values[_u(turn)], absent)
                 if branch < 0:
                     waiting |= branch == BLEND
                     continue
-                nodes[entry] = tests.first_child[node] + branch
-                moving[_u(count)] = entry
-                count += 1
+                nodes[place] = tests.first_child[node] + branch
+                moving[_u(moved)] = place
+                moved += 1
+            count = 0
+            for turn in range(moved):
+                moving[_u(count)] = place = moving[_u(turn)]
+                count += tests.feature[_u(nodes[place])] >= 0
     return waiting
+
+
+@inlined
+def _branch(tests: Tests, node: Any, value: float, absent: float) -> Any:
+    """Negative if the row stops at the node, or is divided there."""
+    if value != value or value == absent:
+        return tests.missing[node]
+    threshold = tests.threshold[node]
+    if threshold == threshold:
+        return np.int32(value > threshold)
+    return _category_branch(tests, node, int(value))
 
 
 @inlined

@@ -13,6 +13,7 @@ from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.model import Model
 
 _CELLS_AT_ONCE = 1 << 18  # a chunk stays in the processor's cache while it is routed
+_ROWS_PER_THREAD = 50_000
 
 
 class RowEncoder:
@@ -102,6 +103,16 @@ class RowEncoder:
             values = _index_codes(cells.values, arities[cells.columns])
             return cells._replace(values=values, zeros=_index_codes(cells.zeros, arities))
         return Cells.dense(_index_codes(cells.matrix(), arities))
+
+
+def in_parts(rows: Any, most: int) -> list[Any]:
+    """A long pandas or Arrow table, cut up for so many threads. Anything else stays whole."""
+    is_table = isinstance(rows, pa.Table) or hasattr(type(rows), "iloc")
+    count = min(most, len(rows) // _ROWS_PER_THREAD) if is_table else 1
+    if count < 2:
+        return [rows]
+    by_position, step = getattr(rows, "iloc", rows), -(-len(rows) // count)
+    return [by_position[start : start + step] for start in range(0, len(rows), step)]
 
 
 def _index_codes(values: np.ndarray, arities: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A model's answers for rows."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from dtree_spark.model import ragged
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.model import Model
 from dtree_spark.model.router import Places, Tests, route
-from dtree_spark.model.rows import RowEncoder
+from dtree_spark.model.rows import RowEncoder, in_parts
 from dtree_spark.model.tree import LEAF, STOP
+from dtree_spark.threads import in_threads, local_cores
 
 _BLENDED_AT_ONCE = 2048  # a row with missing values can end in a great many leaves
 
@@ -79,6 +80,12 @@ class Scorer:
 
     def all_answers(self, chunks: Iterable[Cells]) -> np.ndarray:
         return np.concatenate([self.answers(cells) for cells in chunks])
+
+    def table_answers(self, rows: Any) -> np.ndarray:
+        parts = in_parts(rows, local_cores())
+        return np.concatenate(
+            in_threads(lambda part: self.all_answers(self.encoder.chunks(part)), parts, len(parts))
+        )
 
     def _tree_answers(self, cells: Cells, tree: int) -> np.ndarray:
         member = self.member(tree)
