@@ -57,9 +57,11 @@ def run(given: argparse.Namespace) -> None:
     def work(frame: "DataFrame") -> dict[str, Any]:
         from dtree_spark.dropin.comparison import compare
         from dtree_spark.predictor import write_file
+        from dtree_spark.spark.opening import opened
 
         with training.naming_flags():
-            settings = training.settings_for(frame, values)
+            with opened(frame) as source:
+                settings = training.settings_for(source, values)
             algorithm = settings.algorithm if "algorithm" in values else None
             report = compare(frame, settings, algorithm, fraction, repeats)
         if target:

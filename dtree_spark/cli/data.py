@@ -4,9 +4,11 @@ import argparse
 import logging
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from dtree_spark.cli import flags, session
+from dtree_spark.cli import flags, session, training
 from dtree_spark.errors import DTreeError
 from dtree_spark.tables.options import ReadOptions
 
@@ -14,8 +16,12 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
     from dtree_spark.model.model import Model
+    from dtree_spark.tables.reader import Source
 
 Result = TypeVar("Result")
+Trained: TypeAlias = "Model | Callable[[], Model] | None"  # a function, if only Spark can reach it
+Verbatim = Callable[[str], bool]  # tells the columns that need no type
+_SCORED_CELLS = 32 << 20  # one thread scores so many before Spark has started and planned
 log = logging.getLogger("dtree_spark")
 
 
@@ -26,33 +32,103 @@ def declare(parser: flags.Parser) -> None:
     session.declare(parser)
 
 
+def with_training_table(
+    given: argparse.Namespace,
+    values: dict[str, Any],
+    work: Callable[[Any], Result],
+    uses_catalog: bool = False,
+) -> Result:
+    """Do `work` on DATA in a form that `opened` takes, for a fit with the settings `values`.
+
+    A table that Spark would only hand back to this process does not go through it.
+    """
+    verbatim, room = training.unused(values), training.driver_cells(values)
+    source = _source(given, None, verbatim)
+    cores = _own_cores(given) if room else None
+    if cores and (small := source.read_small(cores)):
+        return work(small)
+    parquet = source.read_parquet(cores) if cores else None
+    rehearsal = partial(training.rehearse, values)
+    if not parquet:
+        return _on_spark(given, source, work, None, verbatim, uses_catalog, rehearsal)
+    if parquet.cells <= room:
+        return work(parquet)
+    with session.started(
+        given, is_light=not vars(given).get("test"), uses_catalog=uses_catalog, meanwhile=rehearsal
+    ) as spark:
+        from dtree_spark.spark.opening import running_jobs
+        from dtree_spark.spark.partitions import SparkPartitions
+
+        with running_jobs(spark) as cleanup:
+            return work(replace(parquet, spread=partial(SparkPartitions.of, spark, cleanup)))
+
+
+def with_batches(
+    given: argparse.Namespace, work: Callable[[Any], Result], model: Trained, verbatim: Verbatim
+) -> Result:
+    """As `with_table`, but a small table on this machine comes as an iterator of Arrow tables."""
+    source = None if callable(model) else _source(given, model, verbatim)
+    batches = source.read_batches(_SCORED_CELLS) if source and _own_cores(given) else None
+    return work(batches) if batches else _on_spark(given, source, work, model, verbatim)
+
+
 def with_table(
     given: argparse.Namespace,
     work: Callable[["DataFrame"], Result],
-    model: "Model | Callable[[], Model] | None" = None,
-    verbatim: Callable[[str], bool] = lambda name: False,
+    model: Trained = None,
+    verbatim: Verbatim = lambda name: False,
     uses_catalog: bool = False,
-    meanwhile: Callable[[], None] = lambda: None,
 ) -> Result:
     """Read DATA, by the column types of `model` if there is one, and do `work` on it.
 
-    A model that only Spark can reach is given as a function. `verbatim` tells the columns that
-    need no type. `work` runs again if a guess about a large file proves wrong and can be mended.
+    `work` runs again if a guess about a large file proves wrong and can be mended.
     """
+    source = None if callable(model) else _source(given, model, verbatim)
+    return _on_spark(given, source, work, model, verbatim, uses_catalog)
+
+
+def _options(given: argparse.Namespace) -> ReadOptions:
+    return ReadOptions.of(**flags.values_for(ReadOptions, given))
+
+
+def _source(given: argparse.Namespace, model: "Model | None", verbatim: Verbatim) -> "Source":
     from dtree_spark.model.storage import local_path
+    from dtree_spark.tables import files
+    from dtree_spark.tables.reader import Source
+
+    source = Source(given.data, _options(given), model, verbatim)
+    is_path = local_path(given.data) and not files.table_name(given.data, source.options.format)
+    if is_path and not source.files and session.sees_only_this_machine(given):
+        raise files.not_found(given.data)
+    return source
+
+
+def _own_cores(given: argparse.Namespace) -> int | None:
+    """None if the command needs Spark whatever the table, as it does to reach another store."""
+    from dtree_spark.model.storage import local_path
+
+    paths = filter(None, map(vars(given).get, ("model", "report", "metrics")))
+    return session.own_cores(given) if all(map(local_path, paths)) else None
+
+
+def _on_spark(
+    given: argparse.Namespace,
+    source: "Source | None",
+    work: Callable[["DataFrame"], Result],
+    model: Trained,
+    verbatim: Verbatim,
+    uses_catalog: bool = False,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Result:
     from dtree_spark.tables import failures, files
     from dtree_spark.tables.reader import Source
 
-    options = ReadOptions.of(**flags.values_for(ReadOptions, given))
-    source = None if callable(model) else Source(given.data, options, model, verbatim)
-    is_absent = source and not source.files and local_path(given.data)
-    is_path = not files.table_name(given.data, options.format)
-    if is_absent and is_path and session.sees_only_this_machine(given):
-        raise files.not_found(given.data)
+    options = _options(given)
     logging.getLogger("DataFrameQueryContextLogger").disabled = True  # they print traces as JSON
     logging.getLogger("SQLQueryContextLogger").disabled = True
     is_light = source is not None and source.table is not None
-    uses_catalog |= not is_path and not (source and source.files)
+    if files.table_name(given.data, options.format):
+        uses_catalog |= not (source and source.files)
     with session.started(
         given, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
     ) as spark:

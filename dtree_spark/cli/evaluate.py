@@ -3,15 +3,13 @@
 import argparse
 import functools
 import logging
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 from dtree_spark.cli import data, flags, session
 from dtree_spark.errors import DTreeError
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
     from dtree_spark.learn.fit import Training
     from dtree_spark.predictor import Predictor
     from dtree_spark.views.evaluation import Evaluation
@@ -59,13 +57,13 @@ def run(given: argparse.Namespace) -> None:
     check_file(given.metrics, given.data, given.config, given.model, given.report)
     predictor = functools.cache(lambda: load(given.model))
 
-    def test(frame: "DataFrame") -> "Evaluation":
-        result = tested(predictor(), frame, given.weightCol)
+    def test(table: Any) -> "Evaluation":
+        result = tested(predictor(), table, given.weightCol)
         write_outputs(given, predictor(), result)
         return result
 
     model = predictor().model if local_path(given.model) else lambda: predictor().model
-    result = data.with_table(given, test, model, unused(predictor, given.weightCol))
+    result = data.with_batches(given, test, model, unused(predictor, given.weightCol))
     print(result.to_json() if given.json else result)
 
 
@@ -104,16 +102,23 @@ def on_test_table(given: argparse.Namespace, predictor: "Predictor") -> "Evaluat
     """It is read by the flags for DATA, and by the model's column types."""
     of_test = argparse.Namespace(**vars(given) | {"data": given.test})
     test = functools.partial(tested, predictor)
-    return data.with_table(of_test, test, predictor.model, unused(lambda: predictor))
+    return data.with_batches(of_test, test, predictor.model, unused(lambda: predictor))
 
 
-def tested(predictor: "Predictor", frame: "DataFrame", weight: str | None = None) -> "Evaluation":
-    from dtree_spark.spark.evaluation import evaluate
+def tested(predictor: "Predictor", table: Any, weight: str | None = None) -> "Evaluation":
+    """On a DataFrame, or on batches."""
+    import pandas as pd
+
+    from dtree_spark.spark.evaluation import evaluate_parts
     from dtree_spark.tables.cells import folded
 
+    more: Iterator[pd.DataFrame] = iter(())
+    if not hasattr(table, "sparkSession"):
+        more = (batch.to_pandas(types_mapper=pd.ArrowDtype) for batch in table)
+        table = next(more)
     meant = predictor.model.settings.get("weightCol") if weight is None else weight
-    alike = [name for name in frame.columns if meant and folded(name) == folded(meant)]
-    return evaluate(predictor, frame, alike[0] if len(alike) == 1 else weight)
+    alike = [name for name in table.columns if meant and folded(name) == folded(meant)]
+    return evaluate_parts(predictor, table, more, alike[0] if len(alike) == 1 else weight)
 
 
 def unused(

@@ -1,14 +1,12 @@
 """dtree-spark gains"""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dtree_spark.cli import data, flags, training
 from dtree_spark.settings import GAIN_SETTINGS, Settings
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
     from dtree_spark.learn.gain_table import GainTable
 
 
@@ -22,14 +20,15 @@ def declare(parser: flags.Parser) -> None:
 def run(given: argparse.Namespace) -> None:
     values = training.checked_values(given)
 
-    def measure(frame: "DataFrame") -> "GainTable":
+    def measure(rows: Any) -> "GainTable":
         from dtree_spark.spark.evaluation import gains
+        from dtree_spark.spark.opening import opened
 
-        with training.naming_flags():
-            settings = training.settings_for(frame, values | {"task": "classification"})
-            return gains(frame, **settings.given())
+        with training.naming_flags(), opened(rows) as source:
+            settings = training.settings_for(source, values | {"task": "classification"})
+            return gains(source, **settings.given())
 
-    table = data.with_table(given, measure, verbatim=training.unused(values))
+    table = data.with_training_table(given, values, measure)
     if given.json:
         print(table.to_json(given.counts))
     else:

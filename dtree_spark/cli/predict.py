@@ -3,15 +3,20 @@
 import argparse
 import functools
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 from dtree_spark.cli import data, flags
 from dtree_spark.settings import OUTPUT_COLUMNS
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from pyspark.sql import DataFrame
 
     from dtree_spark.model.model import Model
+    from dtree_spark.predictor import Predictor
+    from dtree_spark.tables.drift import Drift
+    from dtree_spark.tables.writer import Output
 
 log = logging.getLogger("dtree_spark")
 
@@ -38,25 +43,23 @@ def run(given: argparse.Namespace) -> None:
     from dtree_spark.cli.outputs import check_apart
     from dtree_spark.model.storage import local_path
     from dtree_spark.predictor import load
+    from dtree_spark.tables import small
     from dtree_spark.tables.writer import Output
 
     check_apart(given.output, given.model, given.config)
     output = Output(given.output, given.output_format, given.overwrite)
     predictor = functools.cache(lambda: load(given.model))
 
-    def score(frame: "DataFrame") -> None:
-        from dtree_spark.spark.fitted import TreeModel
-        from dtree_spark.tables.drift import Watch
+    names = {
+        key: default if (name := getattr(given, key)) is None else name
+        for key, (default, _) in OUTPUT_COLUMNS.items()
+    }
 
-        watch = Watch(frame, predictor().model)
-        names = {key: name for key in OUTPUT_COLUMNS if (name := getattr(given, key)) is not None}
-        with flags.naming(OUTPUT_COLUMNS):
-            scored = TreeModel(predictor(), **names).transform(watch.frame)
-        if output.is_text:
-            scored = _without_vectors(scored, frame.columns, predictor().model)
-        output.write(scored, watch.rows)
-        log.info("Wrote %s rows to %s", f"{watch.rows():,}", given.output)
-        for note in watch.notes():
+    def score(table: Any) -> None:
+        write = _write_on_spark if hasattr(table, "sparkSession") else _write_here
+        drift = write(table, predictor(), names, output)
+        log.info("Wrote %s rows to %s", f"{drift.rows:,}", given.output)
+        for note in drift.notes():
             log.warning(note)
 
     def is_passed_on(name: str) -> bool:
@@ -64,11 +67,65 @@ def run(given: argparse.Namespace) -> None:
         return output.format == "csv" and all(column.name != name for column in known)
 
     model = predictor().model if local_path(given.model) else lambda: predictor().model
-    data.with_table(given, score, model, is_passed_on, output.format == "table")
+    labels = () if callable(model) else model.labels
+    if output.suits_arrow and all(small.is_plain(label.type) for label in labels):
+        data.with_batches(given, score, model, is_passed_on)
+    else:
+        data.with_table(given, score, model, is_passed_on, output.format == "table")
+
+
+def _write_on_spark(
+    frame: "DataFrame", predictor: "Predictor", names: dict[str, str], output: "Output"
+) -> "Drift":
+    from dtree_spark.spark.fitted import TreeModel
+    from dtree_spark.tables.watch import Watch
+
+    watch = Watch(frame, predictor.model)
+    with flags.naming(OUTPUT_COLUMNS):
+        scored = TreeModel(predictor, **names).transform(watch.frame)
+    if output.is_text:
+        scored = _without_vectors(scored, frame.columns, predictor.model)
+    output.write(scored, lambda: watch.drift().rows)
+    return watch.drift()
+
+
+def _write_here(
+    batches: Iterator["pa.Table"], predictor: "Predictor", names: dict[str, str], output: "Output"
+) -> "Drift":
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from dtree_spark.spark import outputs
+    from dtree_spark.tables.drift import Drift
+
+    with flags.naming(OUTPUT_COLUMNS):
+        added = outputs.named(predictor.model, names)
+    vectors = {made.name: made.metadata or {} for made in added if made.type == outputs.DOUBLES}
+    drift = Drift(predictor.model)
+
+    def scored(batch: pa.Table) -> pa.Table:
+        with flags.naming(OUTPUT_COLUMNS):
+            outputs.check_names(batch.column_names, [column.name for column in added])
+        chunks = list(predictor.scorer.encoder.chunks(batch))
+        for cells in chunks:
+            drift.add(cells)
+        columns = dict(zip(batch.column_names, batch.columns, strict=True))
+        columns |= outputs.computed(added, predictor.scorer, chunks)
+        if not output.is_text:
+            return pa.table(columns)
+        return pa.table(
+            {
+                title: columns[name] if at is None else pc.list_element(columns[name], at)
+                for title, name, at in _text_columns([*columns], [*vectors], predictor.model)
+            }
+        )
+
+    output.write_batches(map(scored, batches), vectors)
+    return drift
 
 
 def _without_vectors(scored: "DataFrame", inputs: list[str], model: "Model") -> "DataFrame":
-    """For text files: a column for each class's probability, and a list for any other vector."""
+    """For text files, in which any vector of the input becomes a list."""
     from pyspark.ml.functions import vector_to_array
     from pyspark.sql import functions as F
 
@@ -77,16 +134,27 @@ def _without_vectors(scored: "DataFrame", inputs: list[str], model: "Model") -> 
     vectors = [name for name, type in scored.dtypes if type == "vector"]
     scored = scored.withColumns({name: vector_to_array(F.col(sql.name(name))) for name in vectors})
     added = [name for name in vectors if name not in inputs]
-    labels = dict(zip(added, model.labels, strict=False))
-    taken, columns = {name.lower() for name in scored.columns}, []
-    for name in scored.columns:
+    return scored.selectExpr(
+        *(
+            sql.name(name) if at is None else f"{sql.name(name)}[{at}] AS {sql.name(title)}"
+            for title, name, at in _text_columns(scored.columns, added, model)
+        )
+    )
+
+
+def _text_columns(
+    names: list[str], probabilities: list[str], model: "Model"
+) -> Iterator[tuple[str, str, int | None]]:
+    """Each column's title, its source and, for a class's probability, its place in that."""
+    labels = dict(zip(probabilities, model.labels, strict=False))
+    taken = {name.lower() for name in names}
+    for name in names:
         if name not in labels:
-            columns.append(sql.name(name))
+            yield name, name, None
             continue
         for at, value in enumerate(labels[name].categories or ()):
             title = f"{name}_{str(value).lower() if isinstance(value, bool) else value}"
             while title.lower() in taken:  # Spark does not tell names apart by their case
                 title += "_"
             taken.add(title.lower())
-            columns.append(f"{sql.name(name)}[{at}] AS {sql.name(title)}")
-    return scored.selectExpr(*columns)
+            yield title, name, at

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from dtree_spark.cli import configured
 from dtree_spark.cli.flags import Parser
 from dtree_spark.errors import DTreeError
+from dtree_spark.threads import local_cores
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -39,6 +40,25 @@ def sees_only_this_machine(given: argparse.Namespace) -> bool:
     settings = configured.users_settings(given)
     has_store = "HADOOP_CONF_DIR" in os.environ or "spark.hadoop.fs.defaultFS" in settings
     return configured.is_local(settings) and not has_store and not configured.is_submitted()
+
+
+def own_cores(given: argparse.Namespace) -> int | None:
+    """The cores of this machine that Spark would work on; None if it would work elsewhere."""
+    settings = configured.users_settings(given)
+    if "pyspark.sql" in sys.modules and (
+        active := sys.modules["pyspark.sql"].SparkSession.getActiveSession()
+    ):
+        from dtree_spark.spark.platform import context
+
+        settings = {"spark.master": getattr(context(active), "master", "")}
+    elif configured.is_submitted() and "spark.remote" not in settings:
+        settings = _submitted() | ({"spark.master": given.master} if given.master else {})
+    master = re.fullmatch(
+        r"local(?:\[(\*|[1-9]\d*)(?:, *\d+)?\])?", settings.get("spark.master", "local[*]")
+    )
+    if not master or "spark.remote" in settings:
+        return None
+    return local_cores() if master[1] == "*" else int(master[1] or 1)
 
 
 @contextlib.contextmanager

@@ -3,13 +3,11 @@
 import argparse
 import logging
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dtree_spark.cli import data, evaluate, flags, training
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
     from dtree_spark.predictor import Predictor
     from dtree_spark.views.evaluation import Evaluation
 
@@ -35,18 +33,18 @@ def run(given: argparse.Namespace) -> None:
     check_file(given.report, *inputs, given.model)
     check_file(given.metrics, *inputs, given.model, given.report)
 
-    def train(frame: "DataFrame") -> tuple["Predictor", "Evaluation | None"]:
+    def train(table: Any) -> tuple["Predictor", "Evaluation | None"]:
+        from dtree_spark.learn.fit import Training
         from dtree_spark.predictor import Predictor
-        from dtree_spark.spark.evaluation import binned
+        from dtree_spark.spark.opening import opened
 
-        with training.naming_flags():
-            settings = training.settings_for(frame, values)
-            with binned(frame, settings, will_draw=held_out is not None) as table:
-                label = table.table.roles.labels[0]
-                if "task" not in values and label.is_number:  # the first rows may show only a few
-                    training.check_task(label.name, len(label.categories or ()))
-                result = held_out(table) if held_out else None
-                predictor = Predictor(table.model())
+        with training.naming_flags(), opened(table) as source:
+            binned = Training(source, training.settings_for(source, values), held_out is not None)
+            label = binned.table.roles.labels[0]
+            if "task" not in values and label.is_number:  # the first rows may show only a few
+                training.check_task(label.name, len(label.categories or ()))
+            result = held_out(binned) if held_out else None
+            predictor = Predictor(binned.model())
         if given.model:
             predictor.save(given.model)
             log.info("Saved the model as %s", given.model)
@@ -55,12 +53,8 @@ def run(given: argparse.Namespace) -> None:
         evaluate.write_outputs(given, predictor, result)
         return predictor, result
 
-    predictor, result = data.with_table(
-        given,
-        train,
-        verbatim=training.unused(values),
-        uses_catalog=evaluate.names_a_table(given),
-        meanwhile=training.rehearsal(values),
+    predictor, result = data.with_training_table(
+        given, values, train, evaluate.names_a_table(given)
     )
     if result and given.json:
         print(result.to_json())

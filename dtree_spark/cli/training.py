@@ -11,11 +11,12 @@ from dtree_spark.errors import DTreeError
 from dtree_spark.settings import Settings
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from dtree_spark.learn.source import TableSource
 
 log = logging.getLogger("dtree_spark")
 _MOST_IMPLIED_CLASSES = 100
 _PEEKED_ROWS = 50_000
+_BYTES_PER_CELL = 4  # binned, with its share of what growing holds for each row
 
 
 def declare(parser: flags.Parser, omit: Collection[str] = ()) -> None:
@@ -30,34 +31,35 @@ def checked_values(given: argparse.Namespace) -> dict[str, Any]:
     return values
 
 
-def settings_for(frame: "DataFrame", values: dict[str, Any]) -> Settings:
+def settings_for(source: "TableSource", values: dict[str, Any]) -> Settings:
     """Complete the settings with what depends on the table."""
-    from dtree_spark.spark import sql
-
-    types = dict(frame.dtypes)
-    values = values | {key: _as_in_table(v, frame.columns) for key, v in _roles(values).items()}
+    columns = {column.name: column for column in source.columns}
+    values = values | {key: _as_in_table(v, [*columns]) for key, v in _roles(values).items()}
     if "labelCol" not in values and not values.get("labelCols"):
         taken = _names(values, but="categoricalCols")
-        free = [name for name, type in types.items() if name not in taken and type != "vector"]
+        free = [name for name, c in columns.items() if name not in taken and c.type != "vector"]
         if not free:
             raise DTreeError("No column is left to be the label. Name it with --label.")
         values["labelCol"] = free[-1]
         log.info("The label is %r; --label names another", free[-1])
-    label = values.get("labelCol", "")
-    if "task" not in values and any(
-        t in types.get(label, "") for t in ("int", "double", "float", "decimal")
-    ):
-        peeked = frame.selectExpr(sql.name(label)).limit(_PEEKED_ROWS)
-        check_task(label, len({row[0] for row in peeked.collect() if row[0] == row[0]} - {None}))
+    label = columns.get(values.get("labelCol", ""))
+    if "task" not in values and label and label.is_number:
+        peeked = source.first_values(label.name, _PEEKED_ROWS)
+        check_task(label.name, len({value for value in peeked if value == value} - {None}))
     return Settings.of(**values)
 
 
-def rehearsal(values: dict[str, Any]) -> Callable[[], None]:
+def driver_cells(values: dict[str, Any]) -> int:
+    """A table of up to about so many cells is grown on the driver."""
+    return (Settings.of(**values).localMemoryInMB << 20) // _BYTES_PER_CELL
+
+
+def rehearse(values: dict[str, Any]) -> None:
     """Work for the seconds in which Spark starts."""
-    from dtree_spark.learn.rehearsal import rehearse
+    from dtree_spark.learn import rehearsal
 
     settings = Settings.of(**values)
-    return lambda: rehearse(settings.algorithm, settings.task)
+    rehearsal.rehearse(settings.algorithm, settings.task)
 
 
 def unused(values: dict[str, Any]) -> Callable[[str], bool]:

@@ -24,7 +24,7 @@ from dtree_spark.learn.roles import VECTOR, Roles
 from dtree_spark.learn.source import Batch, RowCounts, Sieve, Source, unnamed_features
 from dtree_spark.model import ragged, vectors
 from dtree_spark.model.columns import Column
-from dtree_spark.spark import estimators, failures, platform
+from dtree_spark.spark import opening, platform
 from dtree_spark.spark.partitions import SparkPartitions
 from dtree_spark.threads import local_cores
 
@@ -51,13 +51,11 @@ def opened(data: Any) -> Iterator[Source]:
     if isinstance(data, list | tuple):
         yield _in_memory(list(_packs(data)), local_cores())
     elif not hasattr(type(data), "mapPartitions"):
-        with estimators.opened(data) as source:
+        with opening.opened(data) as source:
             yield source
     else:
         spark = SparkSession.builder.getOrCreate()
-        with contextlib.ExitStack() as cleanup:
-            cleanup.enter_context(failures.explaining())
-            cleanup.enter_context(platform.restoring_properties(spark))
+        with opening.running_jobs(spark) as cleanup:
             yield PointSource(spark, data, cleanup)
 
 
@@ -150,7 +148,7 @@ def _cells(points: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
 def _batches(roles: Roles, cells: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
     for batch in cells:
         for cell in batch.column(0):
-            yield from _in_memory([pickle.loads(cell.as_buffer())], 1).batches(roles).run(list)
+            yield from _in_memory([pickle.loads(cell.as_buffer())], 1).batches(roles).collect()
 
 
 def _in_memory(packs: list[Pack], cores: int) -> FrameSource:

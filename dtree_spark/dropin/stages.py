@@ -21,8 +21,8 @@ from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark import scoring
-from dtree_spark.spark.estimators import opened
-from dtree_spark.spark.scoring import DOUBLES, Output
+from dtree_spark.spark.opening import opened
+from dtree_spark.spark.outputs import DOUBLES, Output, as_lists
 
 
 class _Stage(Params, MLReadable, MLWritable):
@@ -188,7 +188,7 @@ class Fitted(_Stage):
 
 
 def probabilities(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
-    return scoring.as_lists(answers)
+    return as_lists(answers)
 
 
 def _prediction(by_thresholds: bool, scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
@@ -199,11 +199,11 @@ def _prediction(by_thresholds: bool, scorer: Scorer, cells: Cells, answers: np.n
 
 
 def _class_weights(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
-    return scoring.as_lists(scorer.model.trees[0].values.take(scorer.ends(cells), axis=0))
+    return as_lists(scorer.model.trees[0].values.take(scorer.ends(cells), axis=0))
 
 
 def _summed_probabilities(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
-    return scoring.as_lists(answers * len(scorer.model.trees))
+    return as_lists(answers * len(scorer.model.trees))
 
 
 def _variance(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
@@ -216,7 +216,7 @@ def _leaf(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
 
 def _forest_leaves(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
     found = [leaves[scorer.ends(cells, tree)] for tree, leaves in enumerate(_leaf_numbers(scorer))]
-    return scoring.as_lists(np.column_stack(found))
+    return as_lists(np.column_stack(found))
 
 
 @lru_cache(maxsize=1)

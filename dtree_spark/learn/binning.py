@@ -1,7 +1,6 @@
 """From a source to a binned table: count, sample, choose the bins, draft and translate blocks."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -43,8 +42,8 @@ def bin_table(source: Source, roles: Roles, settings: "Settings") -> BinnedTable
         drafted = replace(roles, features=tuple(_as_drafted(roles, few_valued)))
         batches = source.batches(drafted)
         batches.describe("binning the rows")
-        drafts, notes = batches.store(Drafter(drafted, _bins(drafted, chosen, True), sparse))
-        summary = notes.fold(lambda note: note, Summary.merged)
+        drafter = Drafter(drafted, _bins(drafted, chosen, True), sparse)
+        drafts, summary = batches.store_noted(drafter, Summary.merged)
         if summary is None:
             raise DTreeError("The table was empty when read again. Train on a stable copy of it.")
         found = zip(drafted.coded, summary.values, strict=True)
@@ -126,7 +125,7 @@ def _translate(
     if summary.dictionary_bytes > max(summary.code_bytes // 10, 1 << 20):
         # So many strings would weigh on the cache and on every pass.
         drafts.describe("replacing text by codes")
-        translated, _ = drafts.store(partial(_translated, codebook))
+        translated = drafts.store(partial(map, codebook.translate))
         drafts.release()
         drafts = translated
     cells = summary.stored_cells / summary.rows + coded.sum()
@@ -140,7 +139,3 @@ def _translate(
     return BinnedTable(
         roles, bins, drafts.map(codebook.block), summary, counts, max(1, cells), size
     )
-
-
-def _translated(codebook: Codebook, drafts: Iterator[Draft]) -> Iterator[tuple[Draft, None]]:
-    return ((codebook.translate(draft), None) for draft in drafts)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -81,10 +80,7 @@ def _reweighed(tests: Tests, predicted: np.ndarray, factors: np.ndarray, block: 
 
 
 def _store(blocks: Partitions[Block], previous: Partitions[Block] | None) -> Partitions[Block]:
-    def unnoted(items: Iterator[Block]) -> Iterator[tuple[Block, None]]:
-        return ((block, None) for block in items)
-
-    stored, _ = blocks.store(unnoted)
+    stored = blocks.store(iter)
     if previous:
         previous.release()
     return stored

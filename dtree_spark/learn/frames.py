@@ -61,6 +61,9 @@ class FrameSource:
         size = sizes[present[0]]
         return unnamed_features(len(lists[present[0]]) if size == vectors.DENSE else size)
 
+    def first_values(self, name: str, rows: int) -> list[Any]:
+        return self.arrays[name][:rows].to_pylist()
+
     def count(self, roles: Roles) -> RowCounts:
         labelled, usable = self._masks(roles)
         return RowCounts(len(labelled), int(labelled.sum()), int(usable.sum()))

@@ -35,17 +35,17 @@ def with_keys(table: BinnedTable, seed: int) -> BinnedTable:
         return replace(table, blocks=table.blocks.map(partial(_keyed_by_group, seed, few)))
     key_all = partial(_ranked, seed, grouped) if small else partial(_hashed, seed)
     if table.is_local:
-        blocks = list(key_all(table.blocks.run(list)))
+        blocks = list(key_all(table.blocks.collect()))
         return replace(table, blocks=LocalPartitions.of(blocks, table.blocks.cores))
     cores = table.blocks.cores
     buckets = 1 if small else cores * (1 + table.rows // (_BUCKET_ROWS * cores))
     wide = np.flatnonzero(table.bins.sizes > 256)
 
-    def receive(parts: Iterator[tuple[int, Block]]) -> Iterator[tuple[_Narrow, None]]:
-        return ((_Narrow.of(block, wide), None) for block in key_all(part for _, part in parts))
+    def receive(parts: Iterator[tuple[int, Block]]) -> Iterator[_Narrow]:
+        return (_Narrow.of(block, wide) for block in key_all(part for _, part in parts))
 
     table.blocks.describe("numbering the copies of each row")
-    stored, _ = table.blocks.shuffle(partial(_by_hash, buckets), buckets).store(receive)
+    stored = table.blocks.shuffle(partial(_by_hash, buckets), buckets).store(receive)
     table.blocks.release()
     return replace(table, blocks=stored.map(_Narrow.block))
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from dtree_spark.threads import in_threads
@@ -11,7 +12,7 @@ Out = TypeVar("Out")
 Note = TypeVar("Note")
 Task = Callable[[Iterator[Item]], Iterable[Out]]
 
-_FEW_TASKS = 8  # whose results the driver merges itself, unless their size is known
+FEW_TASKS = 8  # whose results the driver merges itself, unless their size is known
 
 
 class Partitions(ABC, Generic[Item]):
@@ -29,10 +30,14 @@ class Partitions(ABC, Generic[Item]):
         """Bring what the tasks yield to the driver."""
 
     @abstractmethod
-    def store(
-        self, task: Task[Item, tuple[Out, Note]]
-    ) -> tuple["Partitions[Out]", "Partitions[Note]"]:
-        """Run the tasks now, and keep what they yield. The notes can be read without the items."""
+    def collect(self) -> list[Item]:
+        """Bring the items to the driver, and convert them there."""
+
+    @abstractmethod
+    def store_noted(
+        self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
+    ) -> tuple["Partitions[Out]", Note | None]:
+        """Run the tasks now and keep their items. The notes on those come back merged."""
 
     @abstractmethod
     def shuffle(
@@ -48,12 +53,18 @@ class Partitions(ABC, Generic[Item]):
     def describe(self, activity: str) -> None:
         """Name the work that follows, for whoever watches the cluster."""
 
+    def store(self, task: Task[Item, Out]) -> "Partitions[Out]":
+        """Run the tasks now, and keep what they yield."""
+        return self.store_noted(
+            lambda items: ((item, None) for item in task(items)), lambda *_: None
+        )[0]
+
     def fold_by_key(
         self,
         task: Task[Item, tuple[int, Out]],
         merge: Callable[[Out, Out], Out],
         keys: int,
-        few_tasks: int = _FEW_TASKS,
+        few_tasks: int = FEW_TASKS,
     ) -> dict[int, Out]:
         """Merge the parts of each key: on the driver if tasks are few, else on executors first."""
 
@@ -72,9 +83,8 @@ class Partitions(ABC, Generic[Item]):
 
     def fold(self, measure: Callable[[Item], Out], merge: Callable[[Out, Out], Out]) -> Out | None:
         """Merge a measure of every item; None if there are no items."""
-        return self.fold_by_key(lambda items: ((0, measure(item)) for item in items), merge, 1).get(
-            0
-        )
+        totals = self.fold_by_key(lambda items: ((0, measure(item)) for item in items), merge, 1)
+        return totals.get(0)
 
 
 class LocalPartitions(Partitions[Item]):
@@ -82,7 +92,7 @@ class LocalPartitions(Partitions[Item]):
 
     def __init__(
         self,
-        parts: Sequence[Sequence[Any]],
+        parts: Sequence[Iterable[Any]],
         cores: int,
         convert: Callable[[Any], Item] = lambda item: item,
     ) -> None:
@@ -100,11 +110,16 @@ class LocalPartitions(Partitions[Item]):
     def run(self, task: Task[Item, Out]) -> list[Out]:
         return [result for results in self._run_each(task) for result in results]
 
-    def store(self, task: Task[Item, tuple[Out, Note]]) -> tuple[Partitions[Out], Partitions[Note]]:
+    def collect(self) -> list[Item]:
+        return self.run(list)
+
+    def store_noted(
+        self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
+    ) -> tuple[Partitions[Out], Note | None]:
         parts = self._run_each(task)
         items = [[item for item, _ in part] for part in parts]
         notes = [note for part in parts for _, note in part]
-        return LocalPartitions(items, self.cores), LocalPartitions([notes], self.cores)
+        return LocalPartitions(items, self.cores), reduce(merge, notes) if notes else None
 
     def shuffle(
         self, task: Task[Item, tuple[int, Out]], buckets: int

@@ -61,7 +61,7 @@ def draw(source: Source, roles: Roles, rows: int, bins: int, whole_rows: int) ->
         return Sample(Cells.dense(np.empty((0, 0))), np.empty(0), None, True)
     size = max(_FEWEST_ROWS, min(_ROWS_PER_BIN * bins, WHOLE_ROWS, _SAMPLE_CELLS // width))
     if is_small(rows, roles) or rows <= max(size, min(whole_rows, 2 * _WHOLE_CELLS // width)):
-        return _whole(source.numbers(roles, None).run(list), width)
+        return _whole(source.numbers(roles, None).collect(), width)
     sieve = _sieve(width, size / rows)
     lowest = _lowest(source, roles, sieve, 2 * size)
     # Rows that agree in the sieve's columns pass or fail together. If few such groups passed,

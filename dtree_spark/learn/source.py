@@ -1,7 +1,7 @@
 """What the learner asks of a table, and the batches in which it gets the rows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,8 @@ from dtree_spark.learn.partitions import Partitions
 from dtree_spark.learn.roles import Roles, check_width
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import Column
+
+_CELLS_PER_TASK = 128 << 20  # beyond this, more tasks than cores: more executors may yet come
 
 
 class RowCounts(NamedTuple):
@@ -42,8 +44,11 @@ class Sieve(NamedTuple):
 
 
 class Source(Protocol):
-    columns: list[Column]
-    cores: int
+    @property
+    def columns(self) -> list[Column]: ...
+
+    @property
+    def cores(self) -> int: ...
 
     def vector_features(self, name: str) -> list[Column]: ...
 
@@ -56,6 +61,18 @@ class Source(Protocol):
 
     def fetched(self, roles: Roles, counts: RowCounts) -> "Source":
         """A small table as a source in this process, so that it is scanned only once."""
+
+
+@runtime_checkable
+class TableSource(Source, Protocol):
+    """Of a table with named columns."""
+
+    def first_values(self, name: str, rows: int) -> list[Any]: ...
+
+
+def task_count(rows: int, columns: int, cores: int) -> int:
+    """Every task costs a fixed time in every pass, so there is about one for each core."""
+    return cores * (1 + rows * min(columns, 1000) // (_CELLS_PER_TASK * cores))
 
 
 def unnamed_features(size: int) -> list[Column]:

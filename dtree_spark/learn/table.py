@@ -48,7 +48,7 @@ class BinnedTable:
     def collected(self) -> "BinnedTable":
         """The same table in this process."""
         self.blocks.describe("collecting the binned rows")
-        blocks = self.blocks.run(list)
+        blocks = self.blocks.collect()
         self._verify(sum(block.fingerprint for block in blocks))
         self.blocks.release()
         return replace(self, blocks=LocalPartitions.of(blocks, self.threads))

@@ -1,7 +1,5 @@
 """The estimators: `pyspark.ml` fronts for the one learner."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,32 +9,13 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.fit import Training, fit
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.source import Source
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings import OUTPUT_COLUMNS, Settings
-from dtree_spark.spark import failures, platform
 from dtree_spark.spark.fitted import TreeModel
+from dtree_spark.spark.opening import opened
 from dtree_spark.spark.params import Declared
-from dtree_spark.spark.source import SparkSource
 
 _BY_KIND: dict[tuple[str, str], type["TreeEstimator"]] = {}
-
-
-@contextlib.contextmanager
-def opened(table: Any) -> Iterator[Source]:
-    """A Spark or pandas DataFrame as a source. Afterwards, nothing is left cached."""
-    if isinstance(table, pd.DataFrame):
-        yield FrameSource.from_pandas(table)
-        return
-    if not hasattr(table, "sparkSession"):
-        raise DTreeError(
-            f"Cannot train on a {type(table).__name__}. Give a Spark or a pandas DataFrame."
-        )
-    with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(failures.explaining())
-        cleanup.enter_context(platform.restoring_properties(table.sparkSession))
-        yield SparkSource(table, cleanup)
 
 
 class TreeEstimator(Declared, Estimator, DefaultParamsReadable, DefaultParamsWritable):

@@ -4,7 +4,8 @@ Spark is imported where it is used, so that a saved model can be tested on panda
 """
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings import GAIN_SETTINGS, Settings
+from dtree_spark.spark.opening import opened, running_jobs
 from dtree_spark.views.evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -45,13 +47,21 @@ def evaluate(model: Any, table: Any, weightCol: str | None = None) -> Evaluation
     check_table(table)
     for stage in before:
         table = stage.transform(table)
+    return evaluate_parts(predictor, table, (), weightCol)
+
+
+def evaluate_parts(
+    predictor: Predictor, table: Any, more: Iterable[pd.DataFrame], weightCol: str | None
+) -> Evaluation:
+    """A pandas `table` may be the first of several parts, which are then read one by one."""
     trained = predictor.model
     if weightCol is None and trained.settings.get("weightCol") in list(table.columns):
         weightCol = trained.settings["weightCol"]
     needed = [*trained.labels, Column(weightCol)] if weightCol else [*trained.labels]
     require(table, [column.name for column in needed])
     if isinstance(table, pd.DataFrame):
-        sums = Sums(trained.labels, _in_process(predictor, table, needed))
+        parts = (_in_process(predictor, part, needed) for part in chain([table], more))
+        sums = Sums(trained.labels, chain.from_iterable(parts))
     else:
         sums = _on_spark(trained, table, needed)
     return evaluation.of_test_table(trained, sums, weightCol)
@@ -91,8 +101,6 @@ def gains(table: Any, labelCol: str = "label", **settings: Any) -> GainTable:
 
 @contextlib.contextmanager
 def binned(table: Any, settings: Settings, will_draw: bool = True) -> Iterator[Training]:
-    from dtree_spark.spark.estimators import opened
-
     with opened(table) as source:
         yield Training(source, settings, will_draw)
 
@@ -128,7 +136,7 @@ def summed(
     read: Callable[[Iterator[list[pa.Array]]], Iterator[list[Outcome]]],
 ) -> Sums:
     """One pass, in which `read` gets the columns of each batch."""
-    from dtree_spark.spark import failures, platform
+    from dtree_spark.spark import platform
     from dtree_spark.spark.partitions import SparkPartitions
 
     def read_all(batches: Iterator[pa.RecordBatch]) -> Iterator[list[Outcome]]:
@@ -136,9 +144,9 @@ def summed(
 
     cores = platform.cores(frame.sparkSession)
     tasks = _TASKS_PER_CORE * cores
-    with failures.explaining(), platform.restoring_properties(frame.sparkSession):
+    with running_jobs(frame.sparkSession) as cleanup:
         parts: SparkPartitions[list[Outcome]] = SparkPartitions(
-            frame.coalesce(tasks), read_all, tasks, cores, contextlib.ExitStack()
+            frame.coalesce(tasks), read_all, tasks, cores, cleanup
         )
         parts.describe("testing the model")
         totals = parts.fold_by_key(lambda batches: [(0, Sums(labels, batches))], Sums.merged, 1)
@@ -172,6 +180,7 @@ def _in_process(
 
 
 def _on_spark(model: Model, table: "DataFrame", needed: list[Column]) -> Sums:
+    from dtree_spark.spark import schema
     from dtree_spark.spark.feed import feed
 
     fed = feed(table, model, [column.name for column in needed])
@@ -184,5 +193,4 @@ def _on_spark(model: Model, table: "DataFrame", needed: list[Column]) -> Sums:
             yield _outcomes(scorer.model, answers, encoded)
 
     selected = [*fed.inputs, *(fed.names[column.name] for column in needed)]
-    frame = fed.frame.selectExpr(*(f"{sql} AS s{at}" for at, sql in enumerate(selected)))
-    return summed(frame, model.labels, read)
+    return summed(schema.select(fed.frame, selected), model.labels, read)

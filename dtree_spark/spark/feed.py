@@ -17,6 +17,7 @@ from dtree_spark.model.model import Model
 from dtree_spark.model.rows import RowEncoder
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.spark import schema
+from dtree_spark.spark.crossing import Crossing
 
 _NUMBERS = "_dtree_spark_numbers"
 HELPERS = (schema.UNWRAPPED, _NUMBERS)
@@ -103,7 +104,7 @@ def _plain_inputs(
     encoder: RowEncoder, columns: list[Column], names: dict[str, str]
 ) -> tuple[Sequence[str], Read]:
     """Numbers cross to Python in one array, and anything that needs encoding as it is."""
-    numbers, others, inputs = [], [], []
+    numbers, others, selected = [], [], []
     for place, wanted in enumerate(encoder.columns):
         if wanted.name not in names:  # a vector's feature that no node tests
             numbers.append((place, "0D"))
@@ -112,10 +113,11 @@ def _plain_inputs(
         if wanted.categories is None and wanted.is_number and found.is_number:
             numbers.append((place, schema.as_double(found, names[found.name])))
         else:
-            sql, kind = _crossing(found, names[found.name])
+            sql, kind = _carried(found, names[found.name])
             others.append((place, kind))
-            inputs.append(sql)
-    inputs.append(f"array({', '.join(sql for _, sql in numbers) or '0D'})")
+            selected.append((sql, found.type if found.type == "string" else None))
+    crossing = Crossing.of(selected)
+    inputs = [*crossing.sql, f"array({', '.join(sql for _, sql in numbers) or '0D'})"]
     number_places = [place for place, _ in numbers]
 
     def read(encoder: RowEncoder, arrays: Arrays) -> Cells:
@@ -126,7 +128,7 @@ def _plain_inputs(
             return Cells.dense(doubles)
         matrix = np.empty((len(encoder.columns), rows))
         matrix[number_places] = doubles.T[: len(number_places)]
-        for (place, kind), array in zip(others, arrays, strict=False):
+        for (place, kind), array in zip(others, crossing.restore(arrays), strict=True):
             values = array if kind is None else array.cast(pa.int64()).cast(kind)
             matrix[place] = encoder.columns[place].encode(values)
         return Cells.dense(matrix, by_column=True)
@@ -134,7 +136,7 @@ def _plain_inputs(
     return inputs, read
 
 
-def _crossing(column: Column, name: str) -> tuple[str, pa.DataType | None]:
+def _carried(column: Column, name: str) -> tuple[str, pa.DataType | None]:
     """How a column reaches Python unharmed, and the type to give it there, if it needs one.
 
     Arrow lacks some of Java's zones. Pandas drops the zone, and rounds long integers among nulls.

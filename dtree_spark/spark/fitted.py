@@ -1,16 +1,15 @@
 """What an estimator's `fit` returns."""
 
-import json
 from typing import Any
 
 import pandas as pd
 from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
-from dtree_spark.errors import DTreeError
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings import OUTPUT_COLUMNS
 from dtree_spark.spark import scoring
+from dtree_spark.spark.outputs import Output, named
 from dtree_spark.spark.params import Declared
 from dtree_spark.spark.persistence import ModelReader, ModelWriter
 
@@ -47,25 +46,8 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
     def read(cls) -> ModelReader:
         return ModelReader(cls)
 
-    def _outputs(self) -> list[scoring.Output]:
-        """With several labels, each column's name ends in `_` and the label's."""
-        model, outputs = self.predictor.model, []
-        names = {param: self.getOrDefault(param) for param in OUTPUT_COLUMNS}
-        for output, label in enumerate(model.labels):
-            ending = f"_{label.name}" if len(model.labels) > 1 else ""
-            if name := names["predictionCol"]:
-                outputs.append(scoring.prediction(name + ending, model, output))
-            if model.is_classifier and (name := names["probabilityCol"]):
-                shares = scoring.probability(name + ending, model, output)
-                # The column names its classes, for the evaluator.
-                outputs.append(shares._replace(metadata={"label": json.dumps(label.to_json())}))
-        if len(model.trees) > 1 and (names["leafCol"] or names["ruleCol"]):
-            raise DTreeError("A row ends in many leaves of an ensemble. Unset leafCol and ruleCol.")
-        if name := names["leafCol"]:
-            outputs.append(scoring.leaf(name))
-        if name := names["ruleCol"]:
-            outputs.append(scoring.rule(name))
-        return outputs
+    def _outputs(self) -> list[Output]:
+        return named(self.predictor.model, {key: self.getOrDefault(key) for key in OUTPUT_COLUMNS})
 
     def _transform(self, dataset: Any) -> Any:
         if isinstance(dataset, pd.DataFrame):

@@ -4,16 +4,17 @@ import contextlib
 import logging
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, cast
 
 import pyarrow as pa
 from pyspark import StorageLevel, cloudpickle
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.errors import DTreeError
-from dtree_spark.learn.partitions import Item, Note, Out, Partitions, Task
+from dtree_spark.learn.partitions import FEW_TASKS, Item, Note, Out, Partitions, Task
 from dtree_spark.spark import failures, platform, worker
 
 log = logging.getLogger("dtree_spark")
@@ -34,37 +35,59 @@ class SparkPartitions(Partitions[Item]):
     light_rows: bool = False  # whether each row of `frame` is sure to take a few kilobytes at most
     stored: DataFrame | None = None
 
+    @staticmethod
+    def of(
+        spark: SparkSession,
+        cleanup: contextlib.ExitStack,
+        parts: Sequence[Iterable[Out]],
+        cores: int,
+    ) -> "SparkPartitions[Out]":
+        """Of parts that find their own items, in a task each."""
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Out]:
+            for batch in batches:
+                for number in batch.column(0).to_pylist():
+                    yield from parts[number]
+
+        numbers = spark.range(len(parts), numPartitions=len(parts))
+        return SparkPartitions(numbers, read, len(parts), cores, cleanup)
+
     def map(self, convert: Callable[[Item], Out]) -> Partitions[Out]:
         read = self.read
         converted = replace(self, read=lambda batches: map(convert, read(batches)))
         return cast(Partitions[Out], converted)
 
     def run(self, task: Task[Item, Out]) -> list[Out]:
-        def fetch() -> pa.Table | None:
-            return platform.to_arrow(self._apply(task, _ITEM, lambda result: [_dump(result)]))
+        return self._fetch(self._apply(task, _ITEM, lambda result: [_dump(result)]), _items)
 
-        table = self._job(fetch)
-        batches = table.to_batches()[::-1] if table else []
-        del table  # batches are popped one by one, so that no result is held twice
-        return list(_items(batches.pop() for _ in range(len(batches))))
+    def collect(self) -> list[Item]:
+        return self._fetch(self.frame, self.read)
 
-    def store(self, task: Task[Item, tuple[Out, Note]]) -> tuple[Partitions[Out], Partitions[Note]]:
+    def store_noted(
+        self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
+    ) -> tuple[Partitions[Out], Note | None]:
         unique = uuid.uuid4()  # equal plans share a cache, which two fits at once must not
 
-        def cells(result: Any, _: object = unique) -> list[bytes]:
-            return list(map(_dump, result))
+        def noted_once(items: Iterator[Item], _: object = unique) -> Iterator[list[bytes | None]]:
+            notes: list[Note] = []
+            for item, note in task(items):
+                notes = [reduce(merge, [*notes, note])]
+                yield [_dump(item), None]
+            yield from ([None, _dump(note)] for note in notes)
 
-        frame = self._apply(task, _NOTED, cells)
-        stored = None
+        frame, stored = self._apply(noted_once, _NOTED, list), None
         try:
             stored = frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
             self.cleanup.callback(frame.unpersist)
         except Exception as refusal:  # serverless platforms, each with an error of its own
             log.warning(f"Cannot cache ({type(refusal).__name__}), so every pass reads the table")
-        else:
-            self._job(frame.select("note").write.format("noop").mode("overwrite").save)
         items, notes = (self._of_items(frame.select(name)) for name in _NOTED.names)
-        return replace(items, stored=stored), notes
+        if self.tasks <= FEW_TASKS:
+            found = self._fetch(notes.frame, _items)
+            return replace(items, stored=stored), reduce(merge, found) if found else None
+        if stored is not None:  # in a job of its own, or each task would need a second worker
+            self._job(notes.frame.write.format("noop").mode("overwrite").save)
+        return replace(items, stored=stored), notes.fold(lambda note: note, merge)
 
     def shuffle(
         self, task: Task[Item, tuple[int, Out]], buckets: int
@@ -86,6 +109,13 @@ class SparkPartitions(Partitions[Item]):
 
     def _of_items(self, frame: DataFrame) -> "SparkPartitions[Any]":
         return SparkPartitions(frame, _items, self.tasks, self.cores, self.cleanup)
+
+    def _fetch(self, frame: DataFrame, read: Reader) -> list[Any]:
+        # A new DataFrame for each attempt, since one that has run keeps its failed stages.
+        table = self._job(lambda: platform.to_arrow(frame.select("*")))
+        batches = table.to_batches()[::-1] if table else []
+        del table  # batches are popped one by one, so that no result is held twice
+        return list(read(batches.pop() for _ in range(len(batches))))
 
     def _job(self, action: Callable[[], Out]) -> Out:
         platform.size_batches(self.frame.sparkSession, self.light_rows)
@@ -133,8 +163,7 @@ class SparkPartitions(Partitions[Item]):
 
 def _items(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
     for batch in batches:
-        for cell in batch.column(0):
-            yield _load(cell.as_buffer())
+        yield from (_load(cell.as_buffer()) for cell in batch.column(0) if cell.is_valid)
 
 
 def _dump(item: object) -> bytes:

@@ -75,6 +75,11 @@ def _with_unwrapped(
     return named.select("*", struct.alias(UNWRAPPED))
 
 
+def select(frame: DataFrame, expressions: Iterable[str]) -> DataFrame:
+    """Under short names, since each would else be named by its whole text."""
+    return frame.selectExpr(*(f"{sql} AS s{place}" for place, sql in enumerate(expressions)))
+
+
 def as_double(column: Column, name: str) -> str:
     """The same number that `Column.encode` gives."""
     return f"CAST({as_number(column, name)} AS double)"

@@ -13,15 +13,15 @@ from dtree_spark.errors import DTreeError
 from dtree_spark.learn.frames import FrameSource
 from dtree_spark.learn.partitions import Partitions
 from dtree_spark.learn.roles import Roles
-from dtree_spark.learn.source import Batch, RowCounts, Sieve, Source
+from dtree_spark.learn.source import Batch, RowCounts, Sieve, Source, task_count
 from dtree_spark.model import vectors
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import Column
 from dtree_spark.spark import platform, schema
+from dtree_spark.spark.crossing import Crossing
 from dtree_spark.spark.partitions import SparkPartitions
 from dtree_spark.threads import local_cores
 
-_CELLS_PER_TASK = 128 << 20  # beyond this, more tasks than cores: more executors may yet come
 _LIGHT_COLUMNS = 256
 _FETCHED_TEXT = 128 << 20  # bytes
 
@@ -46,6 +46,10 @@ class SparkSource:
             size = first[0]
         return schema.attribute_features(metadata, size)
 
+    def first_values(self, name: str, rows: int) -> list[Any]:
+        frame, names = schema.by_position(self.frame)
+        return [row[0] for row in frame.selectExpr(names[name]).limit(rows).collect()]
+
     def count(self, roles: Roles) -> RowCounts:
         frame, names = schema.by_position(self.frame)
         labelled, usable = _conditions(roles, names)
@@ -57,9 +61,7 @@ class SparkSource:
         counts, partitions = RowCounts(*counted), (last or 0) + 1
         if platform.context(frame.sparkSession):  # executors have had time to register by now
             self.cores = platform.cores(frame.sparkSession)
-        # Every task costs a fixed time in every pass, so there is about one for each core.
-        cells = counts.usable * min(len(roles.features) + 1, 1000)
-        self.tasks = min(partitions, self.cores * (1 + cells // (_CELLS_PER_TASK * self.cores)))
+        self.tasks = min(partitions, task_count(counts.usable, len(roles.features) + 1, self.cores))
         return counts
 
     def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
@@ -79,13 +81,15 @@ class SparkSource:
         lengths = [f"octet_length({names[c.name]})" for c in plain if c.type == "string"]
         longest = f"greatest({', '.join(['0', '0', *lengths])})"
         frame = _usable(frame, roles, names, f"{longest} <= {_FETCHED_TEXT // counts.usable}")
-        selected = [_as_it_is(column, names) for column in plain]
-        selected += schema.PACKED_VECTOR if roles.vector else ()
+        selected = [(names[column.name], column.type) for column in plain]
+        crossing = Crossing.of([*selected, *_vector(roles)])
         platform.describe(frame.sparkSession, "collecting a small table")
-        table = platform.to_arrow(_select(frame, selected))
+        platform.size_batches(frame.sparkSession, False)
+        table = platform.to_arrow(schema.select(frame, crossing.sql))
         if table is None or table.num_rows != counts.usable:
             return self
-        arrays = [column.combine_chunks() for column in table.columns]
+        batches = [crossing.restore(batch.columns) for batch in table.to_batches()]
+        arrays = list(map(pa.concat_arrays, zip(*batches, strict=True)))
         packed = {roles.vector: lambda: (arrays[-2], arrays[-1].to_numpy())} if roles.vector else {}
         by_name = {column.name: array for column, array in zip(plain, arrays, strict=False)}
         return FrameSource(self.columns, by_name, packed, min(self.cores, local_cores()))
@@ -96,16 +100,15 @@ class SparkSource:
         """Without `labelled`, only the numbers and the weights."""
         coded, targets = (roles.coded, roles.targets) if labelled else ([], [])
         doubles = [*targets, Column(roles.weight)] if roles.weight else targets
-        selected = [_as_it_is(column, names) for column in coded]
-        selected += [schema.as_double(column, names[column.name]) for column in doubles]
+        selected: list[tuple[str, str | None]] = [(names[c.name], c.type) for c in coded]
+        selected += [(schema.as_double(column, names[column.name]), None) for column in doubles]
         extras = (roles.group, roles.marker) if labelled else (None, None)
-        selected += [names[name] for name in extras if name]
-        if roles.vector:
-            selected += schema.PACKED_VECTOR
-        elif roles.numbered:
-            # One array crosses to Python faster than as many columns.
+        selected += [(names[name], None) for name in extras if name]
+        selected += _vector(roles)
+        if roles.numbered and not roles.vector:  # as the matrix that binning reads
             numbers = (schema.as_double(column, names[column.name]) for column in roles.numbered)
-            selected.append(f"array({', '.join(numbers)})")
+            selected.append((f"array({', '.join(numbers)})", None))
+        crossing = Crossing.of(selected)
         shape = (
             len(coded),
             len(targets),
@@ -114,14 +117,15 @@ class SparkSource:
             len(roles.numbered),
             roles.vector,
         )
-        frame = _select(frame, selected).coalesce(self.tasks)
+        frame = schema.select(frame, crossing.sql).coalesce(self.tasks)
         texts = any(c.type in ("string", "binary") for c in coded if c not in roles.labels)
         light = not texts and not roles.group and len(roles.features) <= _LIGHT_COLUMNS
-        read = partial(_read, *shape)
+        read = partial(_read, crossing, *shape)
         return SparkPartitions(frame, read, self.tasks, self.cores, self.cleanup, light)
 
 
 def _read(
+    crossing: Crossing,
     coded: int,
     targets: int,
     weighted: bool,
@@ -131,7 +135,7 @@ def _read(
     batches: Iterator[pa.RecordBatch],
 ) -> Iterator[Batch]:
     for batch in batches:
-        arrays, rows = batch.columns, batch.num_rows
+        arrays, rows = crossing.restore(batch.columns), batch.num_rows
         doubles = [_doubles(array) for array in arrays[coded : coded + targets + weighted]]
         if vector:
             numbers = vectors.unpack(arrays[-2], arrays[-1].to_numpy(), width, vector)
@@ -151,13 +155,8 @@ def _doubles(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
 
 
-def _select(frame: DataFrame, expressions: list[str]) -> DataFrame:
-    return frame.selectExpr(*(f"{sql} AS s{place}" for place, sql in enumerate(expressions)))
-
-
-def _as_it_is(column: Column, names: dict[str, str]) -> str:
-    name = names[column.name]
-    return f"CAST({name} AS string)" if column.type == "string" else name
+def _vector(roles: Roles) -> list[tuple[str, str | None]]:
+    return [(sql, None) for sql in schema.PACKED_VECTOR] if roles.vector else []
 
 
 def _usable(frame: DataFrame, roles: Roles, names: dict[str, str], also: str = "true") -> DataFrame:

@@ -1,54 +1,38 @@
 """Notices columns whose share of missing or unseen values is far from the training table's."""
 
 import math
-import uuid
-from functools import cached_property
 
-from pyspark.sql import DataFrame, Observation
-from pyspark.sql import functions as F
+import numpy as np
 
-from dtree_spark.model.columns import Column
+from dtree_spark.model.cells import Cells
+from dtree_spark.model.columns import UNSEEN
 from dtree_spark.model.model import Model
-from dtree_spark.spark import sql
 
 _FAR = 0.1  # a difference of shares
-_MOST_CATEGORIES = 50_000  # listing more would slow the query more than the note is worth
-_MOST_COLUMNS = 500
 
 
-class Watch:
-    """Counts as `frame` is written, so that the table is read only once."""
+class Drift:
+    """Counts, for each tested column, among the rows that have been scored."""
 
-    def __init__(self, frame: DataFrame, model: Model) -> None:
-        types = dict(frame.dtypes)
-        tested = (model.features[index] for index in model.used_features)
-        self._columns = [c for c in tested if c.name in types and not model.vector][:_MOST_COLUMNS]
-        counts = ["count(1) AS rows"]
-        for at, column in enumerate(self._columns):
-            cell = sql.name(column.name)
-            if types[column.name] in ("float", "double"):
-                cell = f"nanvl({cell}, NULL)"
-            counts.append(f"count({cell}) AS filled{at}")
-            if known := _is_known(cell, column):
-                counts.append(f"count_if({known}) AS known{at}")
-        self._observation = Observation(uuid.uuid4().hex)
-        self.frame = frame.observe(self._observation, *map(F.expr, counts))
+    def __init__(self, model: Model) -> None:
+        self.columns = [] if model.vector else [model.features[at] for at in model.used_features]
+        self.rows = 0
+        self.missing, self.unseen = np.zeros((2, len(self.columns)), np.int64)
 
-    @cached_property
-    def _counts(self) -> dict[str, int]:
-        return self._observation.get
-
-    def rows(self) -> int:
-        return self._counts["rows"]
+    def add(self, cells: Cells) -> None:
+        self.rows += cells.height
+        if self.columns:
+            categorical = np.array([column.categories is not None for column in self.columns])
+            self.missing += np.isnan(cells.matrix()).sum(axis=0)
+            self.unseen += (cells.matrix() == UNSEEN).sum(axis=0) * categorical
 
     def notes(self) -> list[str]:
-        notes, rows = [], self.rows()
-        for at, column in enumerate(self._columns if rows else []):
-            filled, usual = self._counts[f"filled{at}"], column.missing_share
-            missing = 1 - filled / rows
-            unseen = (filled - self._counts.get(f"known{at}", filled)) / rows
+        notes = []
+        for at, column in enumerate(self.columns if self.rows else []):
+            missing, unseen = self.missing[at] / self.rows, self.unseen[at] / self.rows
+            usual = column.missing_share
             # A few rows differ by chance.
-            if abs(missing - usual) >= max(_FAR, 3 * math.sqrt(usual * (1 - usual) / rows)):
+            if abs(missing - usual) >= max(_FAR, 3 * math.sqrt(usual * (1 - usual) / self.rows)):
                 notes.append(
                     f"Column {column.name!r} is missing in {missing:.0%} of the rows, against "
                     f"{usual:.0%} in training."
@@ -59,12 +43,3 @@ class Watch:
                     f"{unseen:.0%} of the rows."
                 )
         return notes
-
-
-def _is_known(cell: str, column: Column) -> str | None:
-    if not column.categories or len(column.categories) > _MOST_CATEGORIES:
-        return None
-    if column.type == "binary":
-        return None
-    values = (f"CAST({sql.text(str(value))} AS {column.type})" for value in column.categories)
-    return f"try_cast({cell} AS {column.type}) IN ({', '.join(values)})"

@@ -2,10 +2,11 @@
 
 import io
 import logging
+import math
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from dtree_spark.errors import DTreeError, listing
-from dtree_spark.model.columns import Column
+from dtree_spark.model.columns import Column, type_name
 from dtree_spark.model.model import Model
 from dtree_spark.tables import files, formats, large, libsvm, limits, small
 from dtree_spark.tables.cells import Cells, folded, stacked
@@ -23,6 +24,9 @@ from dtree_spark.tables.options import ReadOptions
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from dtree_spark.learn.frames import FrameSource
+    from dtree_spark.tables.parquet import ParquetSource
 
 log = logging.getLogger("dtree_spark")
 _KINDS = {"string": "text", "boolean": "true/false", "date": "dates", "timestamp": "times"}
@@ -77,9 +81,48 @@ class Source:
                 raise files.not_found(self.name.removeprefix("table:")) from None
             reason = str(error).partition("\n")[0]
             raise DTreeError(f"Cannot read {self.name}: {reason} Check it and --format.") from None
-        rows = "" if self.table is None else f"{len(self.table):,} rows and "
-        log.info("Read %s: %s%s", self.name, rows, _described(frame.dtypes))
+        self._log(None if self.table is None else len(self.table), frame.dtypes)
         return frame
+
+    def read_small(self, cores: int) -> "FrameSource | None":
+        """A table that has been read here, without the way through Spark and back."""
+        if self.table is None or not all(
+            small.is_plain(type_name(f.type)) for f in self.table.schema
+        ):
+            return None
+        found = small.source(self.table, self._categories, cores)
+        self._log(len(self.table), [(column.name, column.type) for column in found.columns])
+        return found
+
+    def read_parquet(self, cores: int, most_cells: float = math.inf) -> "ParquetSource | None":
+        """Only from one folder on this machine, since Spark has its own rules for folders."""
+        from dtree_spark.tables.parquet import ParquetSource
+
+        paths = [file.name for file in self.files]
+        if not 0 < len(paths) <= limits.LISTED_FILES or self._format() != "parquet":
+            return None
+        if self._is_keyed() or len(set(map(os.path.dirname, paths))) > 1:
+            return None
+        found = ParquetSource.of(list(map(os.path.abspath, paths)), cores)
+        if not found or found.cells > most_cells:
+            return None
+        self._log(found.rows, [(column.name, column.type) for column in found.columns])
+        return found
+
+    def read_batches(self, most_cells: int) -> Iterator[pa.Table] | None:
+        """At least one, if the table can be read without Spark."""
+        if found := self.read_small(1):
+            return iter([pa.table(found.arrays)])
+        parquet = self.read_parquet(1, most_cells)
+        return parquet.tables() if parquet else None
+
+    def _log(self, rows: int | None, types: list[tuple[str, str]]) -> None:
+        counted = "" if rows is None else f"{rows:,} rows and "
+        log.info("Read %s: %s%s", self.name, counted, _described(types))
+
+    def _is_keyed(self) -> bool:
+        """Folders named key=value hold a column, which Spark adds."""
+        return any(re.search(r"=[^/]*/", f.name.removeprefix(self.name)) for f in self.files)
 
     def _frame(self, spark: "SparkSession") -> "DataFrame":
         if not self.files:
@@ -121,10 +164,8 @@ class Source:
             return None
         is_shared = format in ("csv", "json") and all(file.suits_spark for file in self.files)
         room = limits.SMALL_BYTES if is_shared else limits.DRIVER_BYTES
-        # Folders named key=value hold a column, which Spark adds.
-        is_keyed = any(re.search(r"=[^/]*/", f.name.removeprefix(self.name)) for f in self.files)
         is_many = len(self.files) > (20 if self.files[0].peek else limits.LISTED_FILES)
-        if is_shared and (is_keyed or is_many):
+        if is_shared and (self._is_keyed() or is_many):
             return None
         contents = []
         if sum(file.size for file in self.files) <= room:

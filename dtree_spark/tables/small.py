@@ -5,11 +5,14 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dtree_spark.model.columns import Column, is_known_type, type_name
 from dtree_spark.tables.cells import Cells
 from dtree_spark.tables.guess import Reading
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
+
+    from dtree_spark.learn.frames import FrameSource
 
 
 def typed(cells: Cells, readings: dict[str, Reading]) -> pa.Table:
@@ -20,6 +23,20 @@ def typed(cells: Cells, readings: dict[str, Reading]) -> pa.Table:
         values = reading.kind.parse(pc.if_else(is_missing, None, coded.dictionary))
         columns[name] = values.take(coded.indices)
     return pa.table(columns)
+
+
+def is_plain(type: str) -> bool:
+    """Whether a column needs no Spark, which gives times the session's zone and makes vectors."""
+    return is_known_type(type) and type not in ("timestamp", "binary")
+
+
+def source(table: pa.Table, categories: dict[str, list[str]], cores: int) -> "FrameSource":
+    from dtree_spark.learn.frames import FrameSource
+
+    declared = {name: tuple(values) for name, values in categories.items()}
+    columns = [Column(f.name, type_name(f.type), declared.get(f.name)) for f in table.schema]
+    arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
+    return FrameSource(columns, arrays, {}, cores)
 
 
 def frame(spark: "SparkSession", table: pa.Table, categories: dict[str, list[str]]) -> "DataFrame":

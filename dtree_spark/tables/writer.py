@@ -1,4 +1,4 @@
-"""Writes a DataFrame under a draft name, and gives it the real one only when it is complete."""
+"""Writes a table under a draft name, and gives it the real one only when it is complete."""
 
 import contextlib
 import csv
@@ -8,15 +8,17 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from dtree_spark.errors import DTreeError, listing
 from dtree_spark.model.storage import local_path
-from dtree_spark.spark import sql
-from dtree_spark.tables import files
-from dtree_spark.tables.kinds import FORMULA
+from dtree_spark.tables import files, parts
 from dtree_spark.views.words import spreadsheet_text
 
 if TYPE_CHECKING:
@@ -24,10 +26,6 @@ if TYPE_CHECKING:
 
 FORMATS = ("parquet", "csv", "json", "orc", "table")
 _PART = re.compile(r"\.?(part-.*|_SUCCESS(\.crc)?|_(started|committed)_.*)")
-_TIMES = {
-    "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
-    "timestampNTZFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSS",
-}
 
 
 class Output:
@@ -53,15 +51,36 @@ class Output:
             if self._path.exists():
                 self._check_replaceable(os.listdir(self._path) if self._path.is_dir() else [])
 
+    @property
+    def suits_arrow(self) -> bool:
+        is_described = self.format == "parquet" and find_spec("pyspark") is not None
+        return self._path is not None and (self.format == "csv" or is_described)
+
     def write(self, frame: "DataFrame", count_rows: Callable[[], int] | None = None) -> None:
         """`count_rows` tells, once Spark has written them, how many rows there should be."""
-        tag = uuid.uuid4().hex[:12]
         if self.format == "table":
-            self._write_table(frame, tag)
+            self._write_table(frame)
         elif self._path:
-            self._write_here(frame, self._path, tag, count_rows)
+            self._write_here(
+                lambda draft: self._save(frame, f"file:{draft.as_posix()}"),
+                frame.columns,
+                count_rows,
+            )
         else:
-            self._write_on_store(frame, tag)
+            self._write_on_store(frame)
+
+    def write_batches(self, batches: Iterator[pa.Table], vectors: parts.Vectors) -> None:
+        """At least one batch, to an output that `suits_arrow`."""
+        first = next(batches)
+
+        def save(draft: Path) -> None:
+            draft.mkdir()
+            if self.is_text:
+                parts.csv_by_arrow(chain([first], batches), draft, self._separator)
+            else:
+                parts.parquet_by_arrow(chain([first], batches), draft, vectors)
+
+        self._write_here(save, first.column_names, None)
 
     def _check_replaceable(self, entries: Iterable[str]) -> None:
         if not self.overwrite:
@@ -72,38 +91,29 @@ class Output:
                 "delete. Name another output."
             )
 
-    def _save(self, frame: "DataFrame", address: str, header: bool = True) -> None:
-        if self.format == "csv":
-            writer = _as_cells(frame).write.options(
-                header=header,
-                sep=self._separator,
-                escape='"',
-                ignoreLeadingWhiteSpace=False,
-                ignoreTrailingWhiteSpace=False,
-            )
-        else:
-            writer = frame.write.options(ignoreNullFields=False)
-        if self.is_text:
-            packs = self._is_gzipped and not self._path
-            writer = writer.options(compression="gzip" if packs else "none", **_TIMES)
-        writer.format(self.format).save(address)
+    def _save(self, frame: "DataFrame", address: str) -> None:
+        is_final = not self._path  # here, the parts of a text file are yet to be joined
+        gzipped = is_final and self._is_gzipped
+        parts.by_spark(frame, address, self.format, self._separator, is_final, gzipped)
 
     def _write_here(
-        self, frame: "DataFrame", path: Path, tag: str, count_rows: Callable[[], int] | None
+        self, save: Callable[[Path], None], names: list[str], count_rows: Callable[[], int] | None
     ) -> None:
+        assert self._path
+        path, tag = self._path, _tag()
         work = path.with_name(f".{tag}.part")
         draft, old = work / "parts", path.with_name(f"{path.name}.{tag}.old")
         try:
             work.mkdir(parents=True)
-            self._save(frame, f"file:{draft.as_posix()}", header=False)
-            parts = sorted(draft.glob("part-*"), key=lambda part: int(part.name.split("-")[1]))
+            save(draft)
+            saved = sorted(draft.glob("part-*"), key=lambda part: int(part.name.split("-")[1]))
             if self.is_text:
                 draft = work / "whole"
-                arrived = self._join(parts, draft, frame.columns)
+                arrived = self._join(saved, draft, names)
             else:
                 import pyarrow.dataset
 
-                arrived = pyarrow.dataset.dataset(parts, format=self.format).count_rows()
+                arrived = pyarrow.dataset.dataset(saved, format=self.format).count_rows()
             if count_rows and arrived < count_rows():
                 raise DTreeError(
                     f"Some executors wrote their rows of {self.target} on their own disks. Name an "
@@ -125,7 +135,7 @@ class Output:
         finally:
             shutil.rmtree(work, ignore_errors=True)
 
-    def _join(self, parts: list[Path], whole: Path, names: list[str]) -> int:
+    def _join(self, saved: list[Path], whole: Path, names: list[str]) -> int:
         """Make one file of Spark's parts, and count its lines."""
         lines = 0
         with gzip.open(whole, "wb", 3) if self._is_gzipped else open(whole, "wb") as joined:
@@ -134,14 +144,14 @@ class Output:
                 writer = csv.writer(header, delimiter=self._separator, lineterminator="\n")
                 writer.writerow(map(spreadsheet_text, names))
                 joined.write(header.getvalue().encode())
-            for part in parts:
+            for part in saved:
                 with part.open("rb") as rows:
                     while block := rows.read(1 << 22):
                         lines += block.count(b"\n")
                         joined.write(block)
         return lines
 
-    def _write_on_store(self, frame: "DataFrame", tag: str) -> None:
+    def _write_on_store(self, frame: "DataFrame") -> None:
         from dtree_spark.spark import platform, stores
 
         spark, target = frame.sparkSession, self.target.rstrip("/")
@@ -158,7 +168,7 @@ class Output:
                 self._check_replaceable([])
             raise
 
-    def _write_table(self, frame: "DataFrame", tag: str) -> None:
+    def _write_table(self, frame: "DataFrame") -> None:
         spark, name = frame.sparkSession, self.target.removeprefix("table:")
         if not files.TABLE_NAME.fullmatch(name):
             raise DTreeError(f"{name!r} is not a table's name. Write it as table:database.name.")
@@ -166,6 +176,7 @@ class Output:
             return frame.write.saveAsTable(name)
         self._check_replaceable([])
         # Spark's own overwrite drops the table before it writes, and cannot read from it.
+        tag = _tag()
         draft, old = (re.sub(r"(`?)$", rf"_{tag}_{end}\1", name, count=1) for end in ("new", "old"))
 
         def drop(table: str) -> None:
@@ -176,6 +187,10 @@ class Output:
             _swap(lambda a, b: spark.sql(f"ALTER TABLE {a} RENAME TO {b}"), drop, draft, name, old)
         finally:
             drop(draft)
+
+
+def _tag() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 def _swap(
@@ -205,19 +220,3 @@ def check_writable(path: Path) -> None:
         )
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise DTreeError(f"Cannot write {path}: it is a device or a pipe. Name a file.")
-
-
-def _as_cells(frame: "DataFrame") -> "DataFrame":
-    """Values that CSV can hold, with an apostrophe before text that a spreadsheet would run."""
-    is_formula = sql.text(rf"(?s)^(?![-+](\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$)\s*{FORMULA}.")
-    cells = []
-    for name, type in frame.dtypes:
-        cell = sql.name(name)
-        if type == "string":
-            cell = f"IF({cell} RLIKE {is_formula}, chr(39) || {cell}, {cell})"
-        elif type.startswith(("array", "map", "struct")):
-            cell = f"to_json({cell})"
-        elif type in ("binary", "void"):
-            cell = f"hex({cell})"
-        cells.append(cell)
-    return frame.selectExpr(*cells).toDF(*map(spreadsheet_text, frame.columns))

@@ -1,6 +1,7 @@
 """The command as a process of its own."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 from dtree_spark.cli import configured, session
 
 ROOT = Path(__file__).resolve().parents[2]
+ON_SPARK = ("--local-memory-in-mb", "0")
 WITHOUT_PYSPARK = (
     "import sys; sys.modules['pyspark'] = None; from dtree_spark.cli import main; sys.exit(main())"
 )
@@ -23,17 +25,18 @@ def run(*arguments, cwd=None, **variables):
     return subprocess.run(words, capture_output=True, text=True, cwd=cwd, env=environment)
 
 
-def test_help_and_show_need_no_pyspark_and_train_says_what_to_install(weather):
+def test_help_show_and_small_tables_need_no_pyspark_and_the_rest_says_what_to_install(weather):
     python = (sys.executable, "-c", WITHOUT_PYSPARK)
     assert "--max-depth" in run(*python, "train", "--help").stdout
     assert "outlook = sunny" in run(*python, "show", weather).stdout
-    done = run(*python, "train", "example:fish")
+    assert "no surfacing" in run(*python, "train", "example:fish").stdout.replace("_", " ")
+    done = run(*python, "train", "example:fish", *ON_SPARK)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "pip install" in done.stderr
 
 
 def test_without_java_one_line_says_what_to_install(tmp_path):
-    words = (sys.executable, "-m", "dtree_spark.cli", "train", "example:fish")
+    words = (sys.executable, "-m", "dtree_spark.cli", "train", "example:fish", *ON_SPARK)
     done = run(*words, PATH=str(tmp_path), JAVA_HOME="")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "Java 17" in done.stderr
@@ -58,7 +61,7 @@ def test_the_users_configuration_is_not_overridden(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_a_local_spark_starts_without_noise_and_leaves_nothing_behind(tmp_path):
     words = (sys.executable, "-m", "dtree_spark.cli", "train", "example:weather", "--quiet")
-    done = run(*words, "--algorithm", "id3", cwd=tmp_path, PYSPARK_PYTHON=sys.executable)
+    done = run(*words, "--algorithm", "id3", *ON_SPARK, cwd=tmp_path, PYSPARK_PYTHON=sys.executable)
     assert (done.returncode, done.stderr, os.listdir(tmp_path)) == (0, "", [])
     assert "outlook = overcast: yes" in done.stdout
 
@@ -79,8 +82,8 @@ def test_the_jobs_run_under_spark_submit_with_the_example_configuration(tmp_path
         assert " INFO " not in done.stderr
         return done.stdout
 
-    printed = submit("train.py", "--config", ROOT / "conf/train.toml", "--model", "m")
+    printed = submit("train.py", "--config", ROOT / "conf/train.toml", "--model", "m", *ON_SPARK)
     assert "outlook = overcast: yes" in printed
-    submit("predict.py", "m", "example:weather", "--output", "o.csv")
-    rows = [line.split(",") for line in (tmp_path / "o.csv").read_text().splitlines()[1:]]
-    assert [row[6] for row in rows] == [row[5] for row in rows] != []
+    submit("predict.py", "m", "example:weather", "--output", "o.jsonl")
+    rows = list(map(json.loads, (tmp_path / "o.jsonl").read_text().splitlines()))
+    assert [row["prediction"] for row in rows] == [row["play"] for row in rows] != []

@@ -1,0 +1,42 @@
+"""Any table that can be trained on, as a source. Spark is imported only for a DataFrame."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from dtree_spark.errors import DTreeError
+from dtree_spark.learn.frames import FrameSource
+from dtree_spark.learn.source import TableSource
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@contextlib.contextmanager
+def opened(table: Any) -> Iterator[TableSource]:
+    if isinstance(table, pd.DataFrame):
+        yield FrameSource.from_pandas(table)
+    elif hasattr(table, "sparkSession"):
+        from dtree_spark.spark.source import SparkSource
+
+        with running_jobs(table.sparkSession) as cleanup:
+            yield SparkSource(table, cleanup)
+    elif isinstance(table, TableSource):
+        yield table
+    else:
+        raise DTreeError(
+            f"Cannot train on a {type(table).__name__}. Give a Spark or a pandas DataFrame."
+        )
+
+
+@contextlib.contextmanager
+def running_jobs(spark: "SparkSession") -> Iterator[contextlib.ExitStack]:
+    """Explains their failures. Afterwards nothing is left cached, and the session is as it was."""
+    from dtree_spark.spark import failures, platform
+
+    with contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(failures.explaining())
+        cleanup.enter_context(platform.restoring_properties(spark))
+        yield cleanup

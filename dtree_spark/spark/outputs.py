@@ -1,0 +1,106 @@
+"""The columns that scoring adds. It needs no Spark, so the command can do without."""
+
+import functools
+import json
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dtree_spark.errors import DTreeError
+from dtree_spark.model.cells import Cells
+from dtree_spark.model.model import Model
+from dtree_spark.model.scorer import Scorer
+from dtree_spark.views.outline import Outline
+from dtree_spark.views.rules import Paths
+
+DOUBLES = "array<double>"  # an output of this type becomes an ML vector
+
+
+class Output(NamedTuple):
+    name: str
+    type: str  # in Spark SQL
+    # From a batch's cells and answers. It travels to the executors, so it holds no model itself.
+    compute: Callable[[Scorer, Cells, np.ndarray], pa.Array]
+    metadata: dict[str, Any] | None = None
+
+
+def named(model: Model, names: dict[str, str]) -> list[Output]:
+    """By the keys of OUTPUT_COLUMNS. With several labels, a name ends in `_` and the label's."""
+    outputs = []
+    for output, label in enumerate(model.labels):
+        ending = f"_{label.name}" if len(model.labels) > 1 else ""
+        if name := names["predictionCol"]:
+            outputs.append(prediction(name + ending, model, output))
+        if model.is_classifier and (name := names["probabilityCol"]):
+            shares = probability(name + ending, model, output)
+            # The column names its classes, for the evaluator.
+            outputs.append(shares._replace(metadata={"label": json.dumps(label.to_json())}))
+    if len(model.trees) > 1 and (names["leafCol"] or names["ruleCol"]):
+        raise DTreeError("A row ends in many leaves of an ensemble. Unset leafCol and ruleCol.")
+    if name := names["leafCol"]:
+        outputs.append(leaf(name))
+    if name := names["ruleCol"]:
+        outputs.append(rule(name))
+    return outputs
+
+
+def prediction(name: str, model: Model, output: int = 0) -> Output:
+    if not model.is_classifier:
+        return Output(name, "double", lambda _, __, answers: pa.array(answers[:, output]))
+    label = model.labels[output]
+    classes = pa.array(label.categories, label.arrow_type)
+    return Output(
+        name,
+        label.type,
+        lambda scorer, _, answers: classes.take(scorer.model.decide(answers, output)),
+    )
+
+
+def probability(name: str, model: Model, output: int = 0) -> Output:
+    columns = model.outputs[output]
+    return Output(name, DOUBLES, lambda _, __, answers: as_lists(answers[:, columns]))
+
+
+def leaf(name: str) -> Output:
+    return Output(name, "int", lambda scorer, cells, _: pa.array(scorer.ends(cells)))
+
+
+def rule(name: str) -> Output:
+    def texts(scorer: Scorer, cells: Cells, _: np.ndarray) -> pa.Array:
+        nodes, places = np.unique(scorer.ends(cells), return_inverse=True)
+        return pa.array(_paths(scorer).texts(nodes), pa.string()).take(places)
+
+    return Output(name, "string", texts)
+
+
+@functools.lru_cache(maxsize=1)
+def _paths(scorer: Scorer) -> Paths:
+    return Paths(Outline(scorer.model, 0))
+
+
+def as_lists(matrix: np.ndarray) -> pa.Array:
+    bounds = np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1]
+    return pa.ListArray.from_arrays(bounds, np.ascontiguousarray(matrix, np.float64).ravel())
+
+
+def computed(
+    outputs: Sequence[Output], scorer: Scorer, chunks: Sequence[Cells]
+) -> dict[str, pa.ChunkedArray]:
+    answered = [(cells, scorer.answers(cells)) for cells in chunks]
+    return {
+        output.name: pa.chunked_array([output.compute(scorer, *chunk) for chunk in answered])
+        for output in outputs
+    }
+
+
+def check_names(present: list[str], added: list[str]) -> None:
+    taken = {name.casefold() for name in present}
+    for name in added:
+        if name.casefold() in taken:
+            raise DTreeError(
+                f"There is already a column {name!r}. Rename or drop it, or give the model's "
+                "output another name (predictionCol, probabilityCol)."
+            )
+        taken.add(name.casefold())

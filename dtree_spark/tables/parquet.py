@@ -1,0 +1,163 @@
+"""Parquet files on this machine as rows that Arrow reads, so that none has to leave the JVM.
+
+Only files that Spark is sure to read alike are taken.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dtree_spark.errors import DTreeError
+from dtree_spark.learn.frames import FrameSource
+from dtree_spark.learn.partitions import LocalPartitions, Partitions
+from dtree_spark.learn.roles import Roles
+from dtree_spark.learn.source import Batch, RowCounts, Sieve, task_count
+from dtree_spark.model.columns import Column, type_name
+from dtree_spark.tables.parts import SPARKS_SCHEMA
+
+Item = TypeVar("Item")
+# Spark's reading of a time depends on the session and on the file's writer.
+_PLAIN = {"bool", "int8", "int16", "int32", "int64", "float", "double", "string", "large_string"}
+_BATCH_ROWS = 1 << 14
+_BATCH_BYTES = 16 << 20
+
+
+class RowGroup(NamedTuple):
+    path: str
+    number: int
+    rows: int
+    size: int  # in bytes, unpacked
+
+
+@dataclass(frozen=True)
+class _Part(Generic[Item]):
+    """Read anew whenever it is iterated."""
+
+    groups: Sequence[RowGroup]
+    columns: list[Column]
+    convert: Callable[[FrameSource], Iterable[Item]]
+    verified: bool = False  # against the pages' checksums, which one scan is enough for
+
+    def __iter__(self) -> Iterator[Item]:
+        for group in self.groups:
+            try:
+                for batch in self._batches(group):
+                    arrays = {c.name: batch[c.name].cast(c.arrow_type) for c in self.columns}
+                    yield from self.convert(FrameSource(self.columns, arrays, {}, 1))
+            except (OSError, pa.ArrowException) as error:
+                reason = str(error).partition("\n")[0].rstrip(".")
+                raise DTreeError(f"Cannot read {group.path}: {reason}. Write it again.") from None
+
+    def _batches(self, group: RowGroup) -> Iterator[pa.RecordBatch]:
+        rows = np.clip(_BATCH_BYTES * group.rows // max(1, group.size), 1, _BATCH_ROWS)
+        streamed = {"buffer_size": 1 << 16, "pre_buffer": False}  # a row group can take gigabytes
+        with pq.ParquetFile(
+            pa.OSFile(group.path), page_checksum_verification=self.verified, **streamed
+        ) as file:
+            names = [column.name for column in self.columns]
+            yield from file.iter_batches(int(rows), [group.number], names, use_threads=False)
+
+
+@dataclass(frozen=True)
+class ParquetSource:
+    columns: list[Column]
+    groups: list[RowGroup]
+    cores: int
+    # Who works on the parts: this process's threads, or Spark's tasks.
+    spread: Callable[[Sequence[Iterable[Any]], int], Partitions[Any]] = LocalPartitions
+
+    @staticmethod
+    def of(paths: Sequence[str], cores: int) -> "ParquetSource | None":
+        """None unless the files have the same plain columns."""
+        groups: list[RowGroup] = []
+        found: list[Column] | None = None
+        for path in paths:
+            try:
+                with pq.ParquetFile(pa.OSFile(path)) as file:
+                    footer, columns = file.metadata, _plain_columns(file.schema_arrow)
+            except (OSError, pa.ArrowException):
+                return None
+            if not columns or columns != (found := found or columns):
+                return None
+            for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
+                groups.append(RowGroup(path, number, group.num_rows, group.total_byte_size))
+        source = found and ParquetSource(found, [group for group in groups if group.rows], cores)
+        return source if source and source.groups else None
+
+    @property
+    def rows(self) -> int:
+        return sum(group.rows for group in self.groups)
+
+    @property
+    def cells(self) -> int:
+        return self.rows * len(self.columns)
+
+    def tables(self) -> Iterator[pa.Table]:
+        """Every column of every row, in order."""
+        return iter(_Part(self.groups, self.columns, lambda some: [pa.table(some.arrays)], True))
+
+    def vector_features(self, name: str) -> list[Column]:
+        raise DTreeError(f"Column {name!r} holds no vectors. Name the features as columns.")
+
+    def first_values(self, name: str, rows: int) -> list[Any]:
+        values = _Part(self.groups, self._named([name]), lambda some: some.first_values(name, rows))
+        return list(islice(values, rows))
+
+    def count(self, roles: Roles) -> RowCounts:
+        parts = self._parts(_deciding(roles), lambda some: [some.count(roles)])
+        return RowCounts(*np.sum(LocalPartitions(parts, self.cores).collect(), axis=0).tolist())
+
+    def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
+        names = [*_deciding(roles), *(column.name for column in roles.numbered)]
+        return self.spread(self._parts(names, partial(_numbers, roles)), self.cores)
+
+    def batches(self, roles: Roles) -> Partitions[Batch]:
+        parts = self._parts(roles.plain_names, partial(_batches, roles))
+        return self.spread([replace(part, verified=True) for part in parts], self.cores)
+
+    def fetched(self, roles: Roles, counts: RowCounts) -> "ParquetSource":
+        return replace(self, spread=LocalPartitions)
+
+    def _named(self, names: Iterable[str]) -> list[Column]:
+        wanted = set(names)
+        return [column for column in self.columns if column.name in wanted]
+
+    def _parts(
+        self, names: Iterable[str], convert: Callable[[FrameSource], Iterable[Item]]
+    ) -> list[_Part[Item]]:
+        """Of about as many rows each."""
+        count = min(len(self.groups), task_count(self.rows, len(self.columns), self.cores))
+        shares: list[list[RowGroup]] = [[] for _ in range(count)]
+        loads = np.zeros(count)
+        for group in sorted(self.groups, key=lambda group: -group.rows):
+            shares[loads.argmin()].append(group)
+            loads[loads.argmin()] += group.rows
+        return [_Part(groups, self._named(names), convert) for groups in shares]
+
+
+def _plain_columns(schema: pa.Schema) -> list[Column] | None:
+    kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
+    has_attributes = b'"metadata":{"' in (schema.metadata or {}).get(SPARKS_SCHEMA, b"")
+    is_named_twice = len({name.lower() for name in schema.names}) < len(schema)
+    if has_attributes or is_named_twice or not _PLAIN.issuperset(map(str, kinds)):
+        return None
+    return list(map(Column, schema.names, map(type_name, kinds)))
+
+
+def _deciding(roles: Roles) -> list[str]:
+    """The columns that tell whether a row is used."""
+    return [*(label.name for label in roles.labels), *([roles.weight] if roles.weight else [])]
+
+
+def _numbers(roles: Roles, some: FrameSource) -> list[Batch]:
+    return some.numbers(roles, None).collect()
+
+
+def _batches(roles: Roles, some: FrameSource) -> list[Batch]:
+    return some.batches(roles).collect()
