@@ -16,11 +16,12 @@ from dtree_spark.model.columns import Column, is_known_type
 from dtree_spark.model.model import Model
 from dtree_spark.model.rows import RowEncoder
 from dtree_spark.model.scorer import Scorer
-from dtree_spark.spark import schema
+from dtree_spark.spark import schema, sql
 from dtree_spark.spark.crossing import Crossing
 
-_NUMBERS = "_dtree_spark_numbers"
-HELPERS = (schema.UNWRAPPED, _NUMBERS)
+_BUILT = [f"_dtree_spark_input{place}" for place in range(3)]  # texts, their lengths, numbers
+HELPERS = (schema.UNWRAPPED, *_BUILT)
+_MEASURES = {"array": "size", "concat_ws": "octet_length"}
 _BUFFERED_BYTES = 96 << 20
 Arrays = Sequence[pa.Array]
 Read = Callable[[RowEncoder, Arrays], Cells]
@@ -57,6 +58,10 @@ class Feed(NamedTuple):
     inputs: Sequence[str]  # SQL
     answerer: Answerer
 
+    @property
+    def is_renamed(self) -> bool:
+        return any(sql.name(name) != given for name, given in self.names.items())
+
 
 def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
     """`also` are further columns that the caller will name."""
@@ -71,16 +76,28 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
     if vector:
         inputs, read = _vector_inputs()
     else:
-        (*others, numbers), read = _plain_inputs(encoder, columns, names)
-        # Named twice, the array is built in a step of its own. Else Spark 4.3 gives a function the
-        # scan's column batches, and turns every column into rows and back, at twice the cost.
-        named = named.selectExpr("*", f"{numbers} AS {_NUMBERS}")
-        inputs = [*others, f"slice({_NUMBERS}, 1, size({_NUMBERS}))"]
+        inputs, read = _plain_inputs(encoder, columns, names)
+        named, inputs = _built_apart(named, inputs)
     shipped = packed.for_executors(model)
     # Opening every tree of a packed ensemble is worth it only for many rows at once.
     row_bytes = 8 * (2 * len(encoder.columns) + model.outputs[-1].stop)
     at_once = 0 if shipped is model else _BUFFERED_BYTES / row_bytes
     return Feed(named, names, inputs, Answerer(shipped, read, len(inputs), at_once))
+
+
+def _built_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:
+    """Makes Spark build arrays and joined texts in the scan's own code, by naming each twice.
+
+    Else Spark 4.3 gives a function the scan's column batches, and turns every column into rows and
+    back, at twice the cost.
+    """
+    built, read, names = [], [], iter(_BUILT)
+    for text in inputs:
+        if measure := _MEASURES.get(text.partition("(")[0]):
+            built.append(f"{text} AS {(name := next(names))}")
+            text = f"IF({measure}({name}) >= 0, {name}, NULL)"
+        read.append(text)
+    return frame.selectExpr("*", *built), read
 
 
 def _runs(batches: Iterable[Arrays], rows: float) -> Iterator[list[Arrays]]:
@@ -113,11 +130,11 @@ def _plain_inputs(
         if wanted.categories is None and wanted.is_number and found.is_number:
             numbers.append((place, schema.as_double(found, names[found.name])))
         else:
-            sql, kind = _carried(found, names[found.name])
+            text, kind = _carried(found, names[found.name])
             others.append((place, kind))
-            selected.append((sql, found.type if found.type == "string" else None))
+            selected.append((text, found.type if found.type == "string" else None))
     crossing = Crossing.of(selected)
-    inputs = [*crossing.sql, f"array({', '.join(sql for _, sql in numbers) or '0D'})"]
+    inputs = [*crossing.sql, f"array({', '.join(text for _, text in numbers) or '0D'})"]
     number_places = [place for place, _ in numbers]
 
     def read(encoder: RowEncoder, arrays: Arrays) -> Cells:

@@ -41,8 +41,7 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
         made = array_to_vector(made) if output.type == DOUBLES else made
         added.append(made.alias(output.name, metadata=output.metadata or {}))
     scored = fed.frame.select("*", *added).drop(*HELPERS)
-    names = [*frame.columns, *(output.name for output in outputs)]
-    return scored if scored.columns == names else scored.toDF(*names)
+    return scored.toDF(*frame.columns, *(o.name for o in outputs)) if fed.is_renamed else scored
 
 
 def score_pandas(frame: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:

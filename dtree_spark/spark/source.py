@@ -23,6 +23,8 @@ from dtree_spark.spark.partitions import SparkPartitions
 from dtree_spark.threads import local_cores
 
 _LIGHT_COLUMNS = 256
+_LIGHT_TEXT = 512  # bytes
+_MEASURED_TEXTS = 4  # columns; measuring more costs more than weighing every row does
 _FETCHED_TEXT = 128 << 20  # bytes
 
 
@@ -33,6 +35,7 @@ class SparkSource:
         self.frame, self.cleanup = frame, cleanup
         self.columns = schema.describe(frame)
         self.cores = self.tasks = platform.cores(frame.sparkSession)
+        self.longest_text: int | None = None  # among the features, once `count` has measured it
 
     def vector_features(self, name: str) -> list[Column]:
         metadata = self.frame.schema[name].metadata
@@ -54,9 +57,11 @@ class SparkSource:
         frame, names = schema.by_position(self.frame)
         labelled, usable = _conditions(roles, names)
         platform.describe(frame.sparkSession, "counting the rows")
-        flags = frame.selectExpr(f"{labelled} AS l", f"{usable} AS u", "spark_partition_id() AS p")
-        *counted, last = flags.selectExpr(
-            "count(*)", "count_if(l)", "count_if(u)", "max(p)"
+        texts = _texts(roles.coded, roles)
+        longest = _longest(texts, names) if len(texts) <= _MEASURED_TEXTS else "NULL"
+        flags = schema.select(frame, [labelled, usable, "spark_partition_id()", longest])
+        *counted, last, self.longest_text = flags.selectExpr(
+            "count(*)", "count_if(s0)", "count_if(s1)", "max(s2)", "max(s3)"
         ).collect()[0]
         counts, partitions = RowCounts(*counted), (last or 0) + 1
         if platform.context(frame.sparkSession):  # executors have had time to register by now
@@ -78,8 +83,7 @@ class SparkSource:
         wanted = {*roles.plain_names}
         plain = [column for column in self.columns if column.name in wanted]
         # Long texts are left to the executors, by way of a count that comes out short.
-        lengths = [f"octet_length({names[c.name]})" for c in plain if c.type == "string"]
-        longest = f"greatest({', '.join(['0', '0', *lengths])})"
+        longest = _longest([column for column in plain if column.type == "string"], names)
         frame = _usable(frame, roles, names, f"{longest} <= {_FETCHED_TEXT // counts.usable}")
         selected = [(names[column.name], column.type) for column in plain]
         crossing = Crossing.of([*selected, *_vector(roles)])
@@ -118,8 +122,9 @@ class SparkSource:
             roles.vector,
         )
         frame = schema.select(frame, crossing.sql).coalesce(self.tasks)
-        texts = any(c.type in ("string", "binary") for c in coded if c not in roles.labels)
-        light = not texts and not roles.group and len(roles.features) <= _LIGHT_COLUMNS
+        is_short = self.longest_text is not None and self.longest_text <= _LIGHT_TEXT
+        light = is_short or not _texts(coded, roles)
+        light &= not roles.group and len(roles.features) <= _LIGHT_COLUMNS
         read = partial(_read, crossing, *shape)
         return SparkPartitions(frame, read, self.tasks, self.cores, self.cleanup, light)
 
@@ -153,6 +158,15 @@ def _read(
 
 def _doubles(array: pa.Array) -> np.ndarray:
     return array.to_numpy(zero_copy_only=False)
+
+
+def _texts(columns: list[Column], roles: Roles) -> list[Column]:
+    return [c for c in columns if c.type in ("string", "binary") and c not in roles.labels]
+
+
+def _longest(texts: list[Column], names: dict[str, str]) -> str:
+    lengths = (f"octet_length({names[column.name]})" for column in texts)
+    return f"greatest({', '.join(['0', '0', *lengths])})"
 
 
 def _vector(roles: Roles) -> list[tuple[str, str | None]]:

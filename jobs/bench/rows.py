@@ -88,16 +88,20 @@ def worker_mb(runner: Runner, sides: Sequence[Side], found: list[Measured]) -> t
 
 
 def driver_mb(runner: Runner, sides: Sequence[Side], found: list[Measured]) -> tuple[float, str]:
-    base, larger = (max(run.driver_bytes for run in measured.runs) >> 20 for measured in found)
+    base, larger = _driver_peaks(found)
     return larger - base, f"grows by {larger:,} MB against {base:,} MB"
 
 
 def driver_growth_mb(
     runner: Runner, sides: Sequence[Side], found: list[Measured]
 ) -> tuple[float, str]:
-    peaks = [max(run.driver_bytes for run in measured.runs) >> 20 for measured in found]
+    peaks = _driver_peaks(found)
     times = (f"{peak:,} MB in {m.seconds:.3g} s" for peak, m in zip(peaks, found, strict=True))
     return max(peaks), ", ".join(times)
+
+
+def _driver_peaks(found: list[Measured]) -> list[int]:
+    return [max(run.driver_bytes for run in measured.runs) >> 20 for measured in found]
 
 
 def markdown(records: Sequence[Record]) -> str:

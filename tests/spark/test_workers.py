@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
+from dtree_spark.learn import roles
+from dtree_spark.settings import Settings
 from dtree_spark.spark import platform
+from dtree_spark.spark.opening import opened
 from dtree_spark.spark.partitions import SparkPartitions
 
 
@@ -27,6 +30,16 @@ def test_light_rows_are_counted_unless_the_session_says_otherwise(spark, batches
     assert rows.run(lambda batches: map(len, batches)) == [8192, 1808]
     configure("spark.sql.execution.arrow.maxRecordsPerBatch", "5000")
     assert rows.run(lambda batches: map(len, batches)) == [5000, 5000]
+
+
+@pytest.mark.parametrize(("length", "is_weighed"), [(400, False), (40_000, True)])
+def test_only_long_texts_are_weighed(spark, length, is_weighed):
+    text = f"repeat('x', IF(id < 100, {length}, 400)) AS text"
+    with opened(spark.range(0, 8192, 1, 1).selectExpr(text, "id % 2 AS label")) as source:
+        assigned = roles.assign(source.columns, Settings.of(), source.vector_features)
+        source.count(assigned)
+        heights = source.batches(assigned).run(lambda rows: [len(b.coded[0]) for b in rows])
+    assert (heights != [8192]) == is_weighed
 
 
 def test_a_reused_worker_has_little_to_collect(spark, batches_of):
