@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 Trained: TypeAlias = "Model | Callable[[], Model] | None"  # a function, if only Spark can reach it
 Verbatim = Callable[[str], bool]  # tells the columns that need no type
 _SCORED_CELLS = 32 << 20  # one thread scores so many before Spark has started and planned
+_CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
 log = logging.getLogger("dtree_spark")
 
 
@@ -51,7 +52,7 @@ def with_training_table(
     rehearsal = partial(training.rehearse, values)
     if not parquet:
         return _on_spark(given, source, work, None, verbatim, uses_catalog, rehearsal)
-    if parquet.cells <= room:
+    if parquet.rows * len(parquet.columns) <= room:
         return work(parquet)
     with session.started(
         given, is_light=not vars(given).get("test"), uses_catalog=uses_catalog, meanwhile=rehearsal
@@ -67,8 +68,14 @@ def with_batches(
     given: argparse.Namespace, work: Callable[[Any], Result], model: Trained, verbatim: Verbatim
 ) -> Result:
     """As `with_table`, but a small table on this machine comes as an iterator of Arrow tables."""
-    source = None if callable(model) else _source(given, model, verbatim)
-    batches = source.read_batches(_SCORED_CELLS) if source and _own_cores(given) else None
+    if model is None or callable(model):
+        return with_table(given, work, model, verbatim)
+    source, per_row = _source(given, model, verbatim), _CELLS_PER_TREE * (len(model.trees) - 1)
+
+    def fits(rows: int, columns: int) -> bool:
+        return rows * (columns + per_row) <= _SCORED_CELLS
+
+    batches = source.read_batches(fits) if _own_cores(given) else None
     return work(batches) if batches else _on_spark(given, source, work, model, verbatim)
 
 

@@ -176,7 +176,7 @@ def launch_defaults(users: dict[str, str], folder: Path, is_light: bool) -> dict
         if not re.search(r"Use\w+GC", str(users) + os.environ.get("JAVA_TOOL_OPTIONS", "")):
             java_options.append("-XX:+UseParallelGC")  # a batch job wants throughput
         if is_light:
-            java_options.append("-XX:TieredStopAtLevel=1")
+            java_options.append("-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m")
     # Spark puts these before the user's extraJavaOptions, which therefore win.
     settings["spark.driver.defaultJavaOptions"] = " ".join(java_options)
     return {key: value for key, value in settings.items() if key not in users}

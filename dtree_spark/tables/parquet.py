@@ -94,10 +94,6 @@ class ParquetSource:
     def rows(self) -> int:
         return sum(group.rows for group in self.groups)
 
-    @property
-    def cells(self) -> int:
-        return self.rows * len(self.columns)
-
     def tables(self) -> Iterator[pa.Table]:
         """Every column of every row, in order."""
         return iter(_Part(self.groups, self.columns, lambda some: [pa.table(some.arrays)], True))

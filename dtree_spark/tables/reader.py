@@ -2,7 +2,6 @@
 
 import io
 import logging
-import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from dtree_spark.learn.frames import FrameSource
     from dtree_spark.tables.parquet import ParquetSource
 
+Fits = Callable[[int, int], bool]  # given a table's rows and columns
 log = logging.getLogger("dtree_spark")
 _KINDS = {"string": "text", "boolean": "true/false", "date": "dates", "timestamp": "times"}
 _KINDS |= {"int": "whole numbers", "double": "numbers", "float": "numbers", "decimal": "numbers"}
@@ -84,17 +84,17 @@ class Source:
         self._log(None if self.table is None else len(self.table), frame.dtypes)
         return frame
 
-    def read_small(self, cores: int) -> "FrameSource | None":
+    def read_small(self, cores: int, fits: Fits = lambda *_: True) -> "FrameSource | None":
         """A table that has been read here, without the way through Spark and back."""
-        if self.table is None or not all(
-            small.is_plain(type_name(f.type)) for f in self.table.schema
-        ):
+        if self.table is None or not fits(*self.table.shape):
+            return None
+        if not all(small.is_plain(type_name(field.type)) for field in self.table.schema):
             return None
         found = small.source(self.table, self._categories, cores)
         self._log(len(self.table), [(column.name, column.type) for column in found.columns])
         return found
 
-    def read_parquet(self, cores: int, most_cells: float = math.inf) -> "ParquetSource | None":
+    def read_parquet(self, cores: int, fits: Fits = lambda *_: True) -> "ParquetSource | None":
         """Only from one folder on this machine, since Spark has its own rules for folders."""
         from dtree_spark.tables.parquet import ParquetSource
 
@@ -104,16 +104,16 @@ class Source:
         if self._is_keyed() or len(set(map(os.path.dirname, paths))) > 1:
             return None
         found = ParquetSource.of(list(map(os.path.abspath, paths)), cores)
-        if not found or found.cells > most_cells:
+        if not found or not fits(found.rows, len(found.columns)):
             return None
         self._log(found.rows, [(column.name, column.type) for column in found.columns])
         return found
 
-    def read_batches(self, most_cells: int) -> Iterator[pa.Table] | None:
+    def read_batches(self, fits: Fits) -> Iterator[pa.Table] | None:
         """At least one, if the table can be read without Spark."""
-        if found := self.read_small(1):
+        if found := self.read_small(1, fits):
             return iter([pa.table(found.arrays)])
-        parquet = self.read_parquet(1, most_cells)
+        parquet = self.read_parquet(1, fits)
         return parquet.tables() if parquet else None
 
     def _log(self, rows: int | None, types: list[tuple[str, str]]) -> None:

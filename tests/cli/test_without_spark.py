@@ -138,6 +138,16 @@ def test_every_batch_is_tested(alone):
     assert tested["accuracy"] == pytest.approx(accuracy)
 
 
+def test_an_ensemble_is_handed_over_at_fewer_rows(command, alone, monkeypatch):
+    pq.write_table(table_of(100), "t.parquet")
+    alone("train", "t.parquet", "--model", "tree")
+    alone("train", "t.parquet", "--algorithm", "forest", "--num-trees", 5, "--model", "forest")
+    monkeypatch.setattr(data, "_SCORED_CELLS", 1000)
+    monkeypatch.setattr(data, "_on_spark", lambda *_: print("on Spark"))
+    assert command("predict", "tree", "t.parquet", "--output", "a.csv").out == ""
+    assert command("predict", "forest", "t.parquet", "--output", "b.csv").out == "on Spark\n"
+
+
 def test_a_damaged_page_is_named(alone):
     pq.write_table(table_of(3000), "t.parquet", write_page_checksum=True, compression="none")
     content = bytearray(Path("t.parquet").read_bytes())
