@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 Trained: TypeAlias = "Model | Callable[[], Model] | None"  # a function, if only Spark can reach it
 Verbatim = Callable[[str], bool]  # tells the columns that need no type
-_SCORED_CELLS = 32 << 20  # one thread scores so many before Spark has started and planned
+_SCORED_CELLS = 128 << 20  # one thread scores so many in about the time that Spark takes to start
 _CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
 log = logging.getLogger("dtree_spark")
 

@@ -112,7 +112,7 @@ def _write_here(
         columns = dict(zip(batch.column_names, batch.columns, strict=True))
         columns |= outputs.computed(added, predictor.scorer, chunks)
         if not output.is_text:
-            return pa.table(columns)
+            return pa.table(columns, metadata=batch.schema.metadata)
         return pa.table(
             {
                 title: columns[name] if at is None else pc.list_element(columns[name], at)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("dtree_spark")
 _PRINTED_LINES = 100
+_PRINTED_FEATURES = 8
 _LONG_LIST = re.compile(r"( in \{.{60}.*?,) .{20,}\}")
 
 
@@ -40,9 +41,8 @@ def run(given: argparse.Namespace) -> None:
 
         with training.naming_flags(), opened(table) as source:
             binned = Training(source, training.settings_for(source, values), held_out is not None)
-            label = binned.table.roles.labels[0]
-            if "task" not in values and label.is_number:  # the first rows may show only a few
-                training.check_task(label.name, len(label.categories or ()))
+            if "task" not in values:
+                training.check_classes(binned.table.roles.labels[0], binned.table.rows)
             result = held_out(binned) if held_out else None
             predictor = Predictor(binned.model())
         if given.model:
@@ -59,7 +59,23 @@ def run(given: argparse.Namespace) -> None:
     if result and given.json:
         print(result.to_json())
     else:
-        print(_shortened(predictor, given.model) + (f"\n\n{result}" if result else ""))
+        parts = _shortened(predictor, given.model), _of_ensemble(predictor), result
+        print("\n\n".join(str(part) for part in parts if part))
+
+
+def _of_ensemble(predictor: "Predictor") -> str:
+    """What one member cannot tell."""
+    from dtree_spark.views.words import percent, printable
+
+    if len(predictor.model.trees) == 1:
+        return ""
+    ranked = sorted(predictor.feature_importances.items(), key=lambda pair: -pair[1])
+    shares = (f"{printable(name)} {percent(share)}" for name, share in ranked[:_PRINTED_FEATURES])
+    lines = [f"Most important in all {len(predictor.model.trees):,} trees: {', '.join(shares)}"]
+    if predictor.oob_score is not None:
+        measure = "accuracy" if predictor.classes else "R2"
+        lines.append(f"Out-of-bag {measure}: {predictor.oob_score:.4f}")
+    return "\n".join(lines)
 
 
 def _shortened(predictor: "Predictor", model: str | None) -> str:
@@ -79,4 +95,7 @@ def _shortened(predictor: "Predictor", model: str | None) -> str:
         else "add --model FILE, then dtree-spark show FILE"
     )
     cut = f"to {len(kept):,} of {len(lines):,} lines" if len(kept) < len(lines) else "at long lists"
-    return "\n".join([*heading, *kept, f"\nCut {cut}. To see all, {how}"])
+    wanted = "all of a tree" if headed else "all"
+    return "\n".join(
+        [*heading, *kept, f"\nCut {cut}. To see {wanted}, {how}{' --tree N' * headed}"]
+    )

@@ -12,6 +12,7 @@ from dtree_spark.settings import Settings
 
 if TYPE_CHECKING:
     from dtree_spark.learn.source import TableSource
+    from dtree_spark.model.columns import Column
 
 log = logging.getLogger("dtree_spark")
 _MOST_IMPLIED_CLASSES = 100
@@ -33,10 +34,12 @@ def checked_values(given: argparse.Namespace) -> dict[str, Any]:
 
 def settings_for(source: "TableSource", values: dict[str, Any]) -> Settings:
     """Complete the settings with what depends on the table."""
+    from dtree_spark.learn.roles import is_pandas_index
+
     columns = {column.name: column for column in source.columns}
     values = values | {key: _as_in_table(v, [*columns]) for key, v in _roles(values).items()}
     if "labelCol" not in values and not values.get("labelCols"):
-        taken = _names(values, but="categoricalCols")
+        taken = _names(values, but="categoricalCols") | set(filter(is_pandas_index, columns))
         free = [name for name, c in columns.items() if name not in taken and c.type != "vector"]
         if not free:
             raise DTreeError("No column is left to be the label. Name it with --label.")
@@ -80,6 +83,20 @@ def check_task(label: str, distinct: int) -> None:
         raise DTreeError(
             f"The label {label!r} holds over {_MOST_IMPLIED_CLASSES} different numbers. Add --task "
             "regression to predict it as a number, or --task classification if they are classes."
+        )
+
+
+def check_classes(label: "Column", rows: int) -> None:
+    """Once the table is binned, when no task was given."""
+    from dtree_spark.learn.identifiers import text_reason
+
+    classes = len(label.categories or ())
+    if label.is_number:  # the first rows may have shown only a few
+        check_task(label.name, classes)
+    elif classes > _MOST_IMPLIED_CLASSES and text_reason(classes, rows):
+        raise DTreeError(
+            f"The label {label.name!r} is different in nearly every row, like an identifier. Name "
+            "another with --label, or add --task classification if these are classes."
         )
 
 

@@ -101,6 +101,11 @@ def assign(
     return roles
 
 
+def is_pandas_index(name: str) -> bool:
+    """Users never see it as a column, and in a sorted table it gives the label away."""
+    return bool(re.fullmatch(r"__index_level_\d+__", name))
+
+
 def check_width(features: int) -> None:
     if features > limits.FEATURES:
         raise DTreeError(
@@ -203,13 +208,15 @@ def _with_plain_features(
             _claim(taken, table.get(name, "feature").name, "feature")
         names = [name for name in settings.featureCols if name not in (settings.dropCols or ())]
         removable = frozenset()
-    outputs = {name: "it is named like a model's output" for name in _OUTPUTS if name in removable}
-    features = [table.get(name, "feature") for name in names if name not in outputs]
+    reasons = {name: "it is named like a model's output" for name in _OUTPUTS if name in removable}
+    indexes = filter(is_pandas_index, sorted(removable))
+    reasons |= dict.fromkeys(indexes, "it is the index that pandas saved")
+    features = [table.get(name, "feature") for name in names if name not in reasons]
     return replace(
         roles,
         features=tuple(_feature(column, column.name in as_categories) for column in features),
         removable=removable,
-        left_out=outputs,
+        left_out=reasons,
     )
 
 

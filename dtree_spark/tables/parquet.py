@@ -3,6 +3,7 @@
 Only files that Spark is sure to read alike are taken.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,11 +20,13 @@ from dtree_spark.learn.partitions import LocalPartitions, Partitions
 from dtree_spark.learn.roles import Roles
 from dtree_spark.learn.source import Batch, RowCounts, Sieve, task_count
 from dtree_spark.model.columns import Column, type_name
-from dtree_spark.tables.parts import SPARKS_SCHEMA
+from dtree_spark.tables.parts import PANDAS_SCHEMA, SPARKS_SCHEMA
 
 Item = TypeVar("Item")
-# Spark's reading of a time depends on the session and on the file's writer.
-_PLAIN = {"bool", "int8", "int16", "int32", "int64", "float", "double", "string", "large_string"}
+_PLAIN = re.compile(
+    r"bool|int\d+|float|double|decimal128.*|(large_)?string|null|date32.*|timestamp\[\w+\]"
+)
+_OLD_CALENDAR, _SPARKS_VERSION = b"org.apache.spark.legacyDateTime", b"org.apache.spark.version"
 _BATCH_ROWS = 1 << 14
 _BATCH_BYTES = 16 << 20
 
@@ -48,7 +51,9 @@ class _Part(Generic[Item]):
         for group in self.groups:
             try:
                 for batch in self._batches(group):
-                    arrays = {c.name: batch[c.name].cast(c.arrow_type) for c in self.columns}
+                    arrays = {
+                        c.name: batch[c.name].cast(c.arrow_type, safe=False) for c in self.columns
+                    }
                     yield from self.convert(FrameSource(self.columns, arrays, {}, 1))
             except (OSError, pa.ArrowException) as error:
                 reason = str(error).partition("\n")[0].rstrip(".")
@@ -69,6 +74,7 @@ class ParquetSource:
     columns: list[Column]
     groups: list[RowGroup]
     cores: int
+    for_pandas: bytes | None  # the types and index that pandas would restore
     # Who works on the parts: this process's threads, or Spark's tasks.
     spread: Callable[[Sequence[Iterable[Any]], int], Partitions[Any]] = LocalPartitions
 
@@ -80,23 +86,32 @@ class ParquetSource:
         for path in paths:
             try:
                 with pq.ParquetFile(pa.OSFile(path)) as file:
-                    footer, columns = file.metadata, _plain_columns(file.schema_arrow)
+                    footer, columns = file.metadata, _plain_columns(file)
             except (OSError, pa.ArrowException):
                 return None
             if not columns or columns != (found := found or columns):
                 return None
             for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
                 groups.append(RowGroup(path, number, group.num_rows, group.total_byte_size))
-        source = found and ParquetSource(found, [group for group in groups if group.rows], cores)
-        return source if source and source.groups else None
+        filled = [group for group in groups if group.rows]
+        for_pandas = (footer.metadata or {}).get(PANDAS_SCHEMA) if found else None
+        return ParquetSource(found, filled, cores, for_pandas) if found else None
 
     @property
     def rows(self) -> int:
         return sum(group.rows for group in self.groups)
 
     def tables(self) -> Iterator[pa.Table]:
-        """Every column of every row, in order."""
-        return iter(_Part(self.groups, self.columns, lambda some: [pa.table(some.arrays)], True))
+        """Every column of every row, in order, in at least one table."""
+        described = {PANDAS_SCHEMA: self.for_pandas} if self.for_pandas else None
+        schema = pa.schema([(c.name, c.arrow_type) for c in self.columns], described)
+        if not self.groups:
+            return iter([schema.empty_table()])
+        return iter(
+            _Part(
+                self.groups, self.columns, lambda some: [pa.table(some.arrays, schema=schema)], True
+            )
+        )
 
     def vector_features(self, name: str) -> list[Column]:
         raise DTreeError(f"Column {name!r} holds no vectors. Name the features as columns.")
@@ -107,7 +122,8 @@ class ParquetSource:
 
     def count(self, roles: Roles) -> RowCounts:
         parts = self._parts(_deciding(roles), lambda some: [some.count(roles)])
-        return RowCounts(*np.sum(LocalPartitions(parts, self.cores).collect(), axis=0).tolist())
+        counts = [RowCounts(0, 0, 0), *LocalPartitions(parts, self.cores).collect()]
+        return RowCounts(*np.sum(counts, axis=0).tolist())
 
     def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
         names = [*_deciding(roles), *(column.name for column in roles.numbered)]
@@ -137,11 +153,18 @@ class ParquetSource:
         return [_Part(groups, self._named(names), convert) for groups in shares]
 
 
-def _plain_columns(schema: pa.Schema) -> list[Column] | None:
+def _plain_columns(file: pq.ParquetFile) -> list[Column] | None:
+    schema, footer = file.schema_arrow, file.metadata.metadata or {}
     kinds = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in schema.types]
-    has_attributes = b'"metadata":{"' in (schema.metadata or {}).get(SPARKS_SCHEMA, b"")
+    if not all(_PLAIN.fullmatch(str(kind)) for kind in kinds):
+        return None
+    # Arrow gives INT96 no zone, and keeps to one calendar where Spark may have written another.
+    has_old_times = any(column.physical_type == "INT96" for column in file.schema) or (
+        _OLD_CALENDAR in footer or footer.get(_SPARKS_VERSION, b"").startswith((b"1.", b"2."))
+    )
+    has_attributes = b'"metadata":{"' in footer.get(SPARKS_SCHEMA, b"")
     is_named_twice = len({name.lower() for name in schema.names}) < len(schema)
-    if has_attributes or is_named_twice or not _PLAIN.issuperset(map(str, kinds)):
+    if has_old_times or has_attributes or is_named_twice:
         return None
     return list(map(Column, schema.names, map(type_name, kinds)))
 

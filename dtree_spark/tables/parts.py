@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
 Vectors = dict[str, dict[str, Any]]  # columns of lists to store as ML vectors, with their metadata
-SPARKS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"  # a key of Parquet's footer
+# Keys of Parquet's footer.
+SPARKS_SCHEMA, PANDAS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata", b"pandas"
 _PART = "part-00000-rows"
 _TIMES = {
     "timestampFormat": "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX",
@@ -102,7 +103,7 @@ def parquet_by_arrow(batches: Iterator[pa.Table], folder: Path, vectors: Vectors
         sparks[name].dataType, sparks[name].metadata = VectorUDT(), metadata
     stored = to_arrow_type(VectorUDT.sqlType())
     fields = [field.with_type(stored) if field.name in vectors else field for field in first.schema]
-    schema = pa.schema(fields, {SPARKS_SCHEMA: sparks.json()})
+    schema = pa.schema(fields, (first.schema.metadata or {}) | {SPARKS_SCHEMA: sparks.json()})
 
     def dense(lists: pa.Array) -> pa.Array:
         rows, (_, size, indices, values) = len(lists), stored

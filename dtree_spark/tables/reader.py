@@ -15,7 +15,8 @@ import pyarrow as pa
 from dtree_spark.errors import DTreeError, listing
 from dtree_spark.model.columns import Column, type_name
 from dtree_spark.model.model import Model
-from dtree_spark.tables import files, formats, large, libsvm, limits, small
+from dtree_spark.model.storage import local_path
+from dtree_spark.tables import files, formats, large, libsvm, limits, nanoseconds, small
 from dtree_spark.tables.cells import Cells, folded, stacked
 from dtree_spark.tables.files import File
 from dtree_spark.tables.guess import Guesser, Reading
@@ -79,6 +80,11 @@ class Source:
         except AnalysisException as error:
             if re.search("PATH_NOT_FOUND|TABLE_OR_VIEW_NOT_FOUND", str(error)):
                 raise files.not_found(self.name.removeprefix("table:")) from None
+            if "TIMESTAMP(NANOS" in str(error):
+                raise DTreeError(
+                    f"Spark cannot read {self.name}, which holds times in nanoseconds. Copy it to "
+                    "this machine, or write it with to_parquet(coerce_timestamps='us')."
+                ) from None
             reason = str(error).partition("\n")[0]
             raise DTreeError(f"Cannot read {self.name}: {reason} Check it and --format.") from None
         self._log(None if self.table is None else len(self.table), frame.dtypes)
@@ -98,12 +104,12 @@ class Source:
         """Only from one folder on this machine, since Spark has its own rules for folders."""
         from dtree_spark.tables.parquet import ParquetSource
 
-        paths = [file.name for file in self.files]
+        paths = self._paths()
         if not 0 < len(paths) <= limits.LISTED_FILES or self._format() != "parquet":
             return None
         if self._is_keyed() or len(set(map(os.path.dirname, paths))) > 1:
             return None
-        found = ParquetSource.of(list(map(os.path.abspath, paths)), cores)
+        found = ParquetSource.of(paths, cores)
         if not found or not fits(found.rows, len(found.columns)):
             return None
         self._log(found.rows, [(column.name, column.type) for column in found.columns])
@@ -119,6 +125,9 @@ class Source:
     def _log(self, rows: int | None, types: list[tuple[str, str]]) -> None:
         counted = "" if rows is None else f"{rows:,} rows and "
         log.info("Read %s: %s%s", self.name, counted, _described(types))
+
+    def _paths(self) -> list[str]:
+        return [os.path.abspath(file.name) for file in self.files]
 
     def _is_keyed(self) -> bool:
         """Folders named key=value hold a column, which Spark adds."""
@@ -141,6 +150,11 @@ class Source:
             return large.read_json(spark, first, self.addresses, self.options, self._guess)
         if format == "libsvm":
             return libsvm.read(spark, first, self.addresses, self.model)
+        if format == "parquet" and not first.peek and nanoseconds.are_in(first.name):
+            folder = local_path(self.name) if self._is_keyed() else None
+            return nanoseconds.read(
+                spark, self._paths(), os.path.abspath(folder) if folder else None
+            )
         return spark.read.format(format).load(self.addresses)
 
     def _format(self) -> str:

@@ -108,6 +108,20 @@ def test_many_numbers_need_a_task_and_a_long_tree_is_cut(spark, command):
     assert sum(line.startswith("x ") for line in cut.splitlines()) == 2
 
 
+def test_an_identifier_is_a_label_only_if_told(command):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{n % 7},c{n}\n" for n in range(150)))
+    assert "like an identifier" in command("train", "t.csv", status=2).err
+    command("train", "t.csv", "--task", "classification", "--prune", "none", "--model", "m")
+    assert len(load("m").classes) == 150
+
+
+def test_a_forest_is_summed_up(command):
+    out = command("train", WEATHER, "--algorithm", "forest", "--model", "m").out
+    shares = load("m").feature_importances
+    assert f"all 100 trees: {max(shares, key=shares.get)} {max(shares.values()):.0%}, " in out
+    assert out.endswith(f"Out-of-bag accuracy: {load('m').oob_score:.4f}\n")
+
+
 def test_a_large_file_is_read_again_if_whole_numbers_turn_out_to_have_fractions(
     spark, command, monkeypatch
 ):

@@ -6,6 +6,7 @@ import csv
 import datetime as dt
 import json
 import os
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +38,9 @@ def table_of(rows, seed=0):
         "kind": drawn(["p", "q", "r"]).dictionary_encode(),
         "long": drawn([2**60, -3, 7, None]),
         "flag": drawn([True, False, None]),
+        "day": drawn([dt.date(2024, 2, 29), dt.date(1969, 12, 31), None]),
+        "moment": drawn([dt.datetime(2024, 3, 31, 2, 30, 0, 5), dt.datetime(1960, 1, 1), None]),
+        "price": drawn([Decimal("0.10"), Decimal("-12.35"), None], pa.decimal128(6, 2)),
         "weight": drawn([0.0, 0.5, 2.0]),
         "label": pa.array(label, mask=random.random(rows) < 0.01),
     }
@@ -142,7 +146,7 @@ def test_an_ensemble_is_handed_over_at_fewer_rows(command, alone, monkeypatch):
     pq.write_table(table_of(100), "t.parquet")
     alone("train", "t.parquet", "--model", "tree")
     alone("train", "t.parquet", "--algorithm", "forest", "--num-trees", 5, "--model", "forest")
-    monkeypatch.setattr(data, "_SCORED_CELLS", 1000)
+    monkeypatch.setattr(data, "_SCORED_CELLS", 1200)
     monkeypatch.setattr(data, "_on_spark", lambda *_: print("on Spark"))
     assert command("predict", "tree", "t.parquet", "--output", "a.csv").out == ""
     assert command("predict", "forest", "t.parquet", "--output", "b.csv").out == "on Spark\n"
@@ -159,7 +163,7 @@ def test_a_damaged_page_is_named(alone):
 def test_what_only_spark_reads_rightly_is_left_to_it(spark, command):
     plain = pa.table({"x": [1, 2, 3, 4], "y": [*"aabb"]})
     for name, other in {
-        "time": plain.append_column("t", [[dt.datetime(2024, 1, 1)] * 4]),
+        "time": plain.append_column("t", [[dt.datetime(2024, 1, 1, tzinfo=dt.UTC)] * 4]),
         "unsigned": plain.append_column("u", pa.array([1] * 4, pa.uint64())),
         "plain": plain,
         "narrow": plain.select(["y"]),
@@ -167,7 +171,10 @@ def test_what_only_spark_reads_rightly_is_left_to_it(spark, command):
         pq.write_table(other, name)
     frame = spark.createDataFrame([(0, "a")], "x int, y string")
     frame.withMetadata("x", {"ml_attr": {"type": "binary"}}).write.parquet(os.path.abspath("ml"))
+    naive = plain.append_column("t", [[dt.datetime(2024, 1, 1)] * 4])
+    pq.write_table(naive, "int96", use_deprecated_int96_timestamps=True)
     assert ParquetSource.of(["plain"], 1).rows == 4
+    assert ParquetSource.of(["int96"], 1) is None
     for paths in (["time"], ["unsigned"], ["plain", "narrow"], [*map(str, Path("ml").glob("p*"))]):
         assert ParquetSource.of(paths, 1) is None
     pq.write_to_dataset(plain.append_column("only", [["one"] * 4]), "keyed", ["only"])
