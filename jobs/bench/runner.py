@@ -51,6 +51,9 @@ class Runner:
         sides = [ours, *peers]
         for side in sides:
             side.check()
+        if not self._measured and not once:  # a small table does not get Spark itself compiled
+            for side in sides:
+                self._run(side, Measured())
         found = [self._measured.setdefault(repr(side), Measured()) for side in sides]
         for turn in range(1 if once else self.repeats):
             for side, measured in zip(sides, found, strict=True):
