@@ -58,6 +58,8 @@ def session(options: argparse.Namespace) -> SparkSession:
     spark = (
         SparkSession.builder.master(options.master)
         .config("spark.driver.memory", options.memory)
+        # Else one side's garbage makes the heap grow, and the other pays for the new pages.
+        .config("spark.driver.extraJavaOptions", f"-Xms{options.memory} -XX:+AlwaysPreTouch")
         .config("spark.driver.maxResultSize", "0")  # MLlib's deep levels pass the default
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
