@@ -13,6 +13,8 @@ from bench.sides import Side
 from bench.tables import HELD_OUT, TRAINING, WARM_UP, Table
 from bench.watch import Run, watched
 
+_IDLE_SECONDS = 55  # after about so long, Spark ends the Python workers that a warm-up started
+
 
 @dataclass
 class Measured:
@@ -82,6 +84,8 @@ class Runner:
         if side.seeded or not measured.runs:
             run.quality = side.quality(measured.result, self.inputs(side.table, HELD_OUT))
         measured.runs.append(run)
+        if run.seconds > _IDLE_SECONDS:
+            self._warm.clear()
         print(f"  {side.name}: {run.seconds:.2f} s", file=sys.stderr, flush=True)
 
     def _model(self, side: Side) -> Any:
