@@ -1,9 +1,12 @@
 """Data that is worked on in parallel parts: by Spark's executors, or by this process's threads."""
 
+import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from dtree_spark.threads import in_threads
 
@@ -34,6 +37,10 @@ class Partitions(ABC, Generic[Item]):
         """Bring the items to the driver, and convert them there."""
 
     @abstractmethod
+    def store(self, task: Task[Item, Out]) -> "Partitions[Out]":
+        """Run the tasks now, and keep what they yield."""
+
+    @abstractmethod
     def store_noted(
         self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
     ) -> tuple["Partitions[Out]", Note | None]:
@@ -52,12 +59,6 @@ class Partitions(ABC, Generic[Item]):
     @abstractmethod
     def describe(self, activity: str) -> None:
         """Name the work that follows, for whoever watches the cluster."""
-
-    def store(self, task: Task[Item, Out]) -> "Partitions[Out]":
-        """Run the tasks now, and keep what they yield."""
-        return self.store_noted(
-            lambda items: ((item, None) for item in task(items)), lambda *_: None
-        )[0]
 
     def fold_by_key(
         self,
@@ -113,6 +114,9 @@ class LocalPartitions(Partitions[Item]):
     def collect(self) -> list[Item]:
         return self.run(list)
 
+    def store(self, task: Task[Item, Out]) -> Partitions[Out]:
+        return LocalPartitions(self._run_each(task), self.cores)
+
     def store_noted(
         self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
     ) -> tuple[Partitions[Out], Note | None]:
@@ -137,3 +141,13 @@ class LocalPartitions(Partitions[Item]):
 
     def _run_each(self, task: Task[Item, Out]) -> list[list[Out]]:
         return in_threads(lambda part: list(task(map(self.convert, part))), self.parts, self.cores)
+
+
+def fill_evenly(sizes: np.ndarray, most: int) -> np.ndarray:
+    """Give each item, the largest first, to whichever of `most` buckets has the fewest rows yet."""
+    loads = [(0.0, bucket) for bucket in range(min(len(sizes), most))]
+    buckets = np.empty(len(sizes), np.int32)
+    for item in np.argsort(-sizes, kind="stable").tolist():
+        load, buckets[item] = loads[0]
+        heapq.heapreplace(loads, (load + sizes[item] + 1, loads[0][1]))
+    return buckets

@@ -1,6 +1,5 @@
 """Brings the rows of small nodes to tasks, which then work on them in memory."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 from dtree_spark.learn import histograms
 from dtree_spark.learn.blocks import Block
 from dtree_spark.learn.draws import Planting
+from dtree_spark.learn.partitions import fill_evenly
 from dtree_spark.learn.table import BinnedTable
 from dtree_spark.model.router import Places, Tests
 
@@ -33,7 +33,8 @@ def in_tasks(
     `nodes` are leaves of `tests`, in the trees `roots`, with `sizes` rows. A task has `room` for so
     many rows. Returns each result with the positions that it is for.
     """
-    buckets = _fill_evenly(np.where(nodes == roots, 0, sizes), sizes, room, table.blocks.cores)
+    held, cores = sizes[nodes != roots].sum(), table.blocks.cores
+    buckets = fill_evenly(sizes, cores * max(1, int(np.ceil(held / room / cores))))
     count = int(buckets.max()) + 1
     bucket_of = np.full(len(tests.feature), -1, np.int32)
     bucket_of[nodes] = buckets
@@ -68,14 +69,3 @@ def in_tasks(
                 yield mine, work(mine, block, places._replace(nodes=number.take(places.nodes)))
 
     return table.regroup(send, count, receive)
-
-
-def _fill_evenly(held: np.ndarray, sizes: np.ndarray, room: float, cores: int) -> np.ndarray:
-    """Give each node, the largest first, to the bucket with the fewest rows so far."""
-    rounds = max(1, int(np.ceil(held.sum() / room / cores)))
-    loads = [(0.0, bucket) for bucket in range(min(len(sizes), rounds * cores))]
-    buckets = np.empty(len(sizes), np.int32)
-    for node in np.argsort(-sizes, kind="stable").tolist():
-        load, buckets[node] = loads[0]
-        heapq.heapreplace(loads, (load + sizes[node] + 1, loads[0][1]))
-    return buckets

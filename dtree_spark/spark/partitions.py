@@ -63,31 +63,28 @@ class SparkPartitions(Partitions[Item]):
     def collect(self) -> list[Item]:
         return self._fetch(self.frame, self.read)
 
+    def store(self, task: Task[Item, Out]) -> Partitions[Out]:
+        items = self._cached(task, _ITEM, lambda item: [_dump(item)])
+        self._fill(items.stored)
+        return items
+
     def store_noted(
         self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
     ) -> tuple[Partitions[Out], Note | None]:
-        unique = uuid.uuid4()  # equal plans share a cache, which two fits at once must not
-
-        def noted_once(items: Iterator[Item], _: object = unique) -> Iterator[list[bytes | None]]:
+        def noted_once(items: Iterator[Item]) -> Iterator[list[bytes | None]]:
             notes: list[Note] = []
             for item, note in task(items):
                 notes = [reduce(merge, [*notes, note])]
                 yield [_dump(item), None]
             yield from ([None, _dump(note)] for note in notes)
 
-        frame, stored = self._apply(noted_once, _NOTED, list), None
-        try:
-            stored = frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
-            self.cleanup.callback(frame.unpersist)
-        except Exception as refusal:  # serverless platforms, each with an error of its own
-            log.warning(f"Cannot cache ({type(refusal).__name__}), so every pass reads the table")
-        items, notes = (self._of_items(frame.select(name)) for name in _NOTED.names)
+        both = self._cached(noted_once, _NOTED, list)
+        items, notes = (replace(both, frame=both.frame.select(name)) for name in _NOTED.names)
         if self.tasks <= FEW_TASKS:
             found = self._fetch(notes.frame, _items)
-            return replace(items, stored=stored), reduce(merge, found) if found else None
-        if stored is not None:  # in a job of its own, or each task would need a second worker
-            self._job(notes.frame.write.format("noop").mode("overwrite").save)
-        return replace(items, stored=stored), notes.fold(lambda note: note, merge)
+            return items, reduce(merge, found) if found else None
+        self._fill(both.stored)  # in a job of its own, or each task would need a second worker
+        return items, notes.fold(lambda note: note, merge)
 
     def shuffle(
         self, task: Task[Item, tuple[int, Out]], buckets: int
@@ -109,6 +106,27 @@ class SparkPartitions(Partitions[Item]):
 
     def _of_items(self, frame: DataFrame) -> "SparkPartitions[Any]":
         return SparkPartitions(frame, _items, self.tasks, self.cores, self.cleanup)
+
+    def _cached(
+        self, task: Task[Item, Any], schema: pa.Schema, cells: Callable[[Any], list[Any]]
+    ) -> "SparkPartitions[Any]":
+        """The cache is filled by the first job that reads it."""
+        unique = uuid.uuid4()  # equal plans share a cache, which two fits at once must not
+
+        def unique_cells(result: Any, _: object = unique) -> list[Any]:
+            return cells(result)
+
+        frame, stored = self._apply(task, schema, unique_cells), None
+        try:
+            stored = frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
+            self.cleanup.callback(frame.unpersist)
+        except Exception as refusal:  # serverless platforms, each with an error of its own
+            log.warning(f"Cannot cache ({type(refusal).__name__}), so every pass reads the table")
+        return replace(self._of_items(frame), stored=stored)
+
+    def _fill(self, stored: DataFrame | None) -> None:
+        if stored is not None:
+            self._job(stored.selectExpr("1").write.format("noop").mode("overwrite").save)
 
     def _fetch(self, frame: DataFrame, read: Reader) -> list[Any]:
         # A new DataFrame for each attempt, since one that has run keeps its failed stages.

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.partitions import LocalPartitions, Partitions
+from dtree_spark.learn.partitions import LocalPartitions, Partitions, fill_evenly
 from dtree_spark.learn.roles import Roles
 from dtree_spark.learn.source import Batch, RowCounts, Sieve, task_count
 from dtree_spark.model.columns import Column, type_name
@@ -144,12 +144,9 @@ class ParquetSource:
         self, names: Iterable[str], convert: Callable[[FrameSource], Iterable[Item]]
     ) -> list[_Part[Item]]:
         """Of about as many rows each."""
-        count = min(len(self.groups), task_count(self.rows, len(self.columns), self.cores))
-        shares: list[list[RowGroup]] = [[] for _ in range(count)]
-        loads = np.zeros(count)
-        for group in sorted(self.groups, key=lambda group: -group.rows):
-            shares[loads.argmin()].append(group)
-            loads[loads.argmin()] += group.rows
+        most = task_count(self.rows, len(self.columns), self.cores)
+        buckets = fill_evenly(np.array([group.rows for group in self.groups]), most)
+        shares = (list(compress(self.groups, buckets == bucket)) for bucket in np.unique(buckets))
         return [_Part(groups, self._named(names), convert) for groups in shares]
 
 

@@ -16,7 +16,7 @@ from dtree_spark.errors import DTreeError, listing
 from dtree_spark.model.columns import Column, type_name
 from dtree_spark.model.model import Model
 from dtree_spark.model.storage import local_path
-from dtree_spark.tables import files, formats, large, libsvm, limits, nanoseconds, small
+from dtree_spark.tables import files, formats, large, libsvm, limits, small
 from dtree_spark.tables.cells import Cells, folded, stacked
 from dtree_spark.tables.files import File
 from dtree_spark.tables.guess import Guesser, Reading
@@ -150,6 +150,8 @@ class Source:
             return large.read_json(spark, first, self.addresses, self.options, self._guess)
         if format == "libsvm":
             return libsvm.read(spark, first, self.addresses, self.model)
+        from dtree_spark.tables import nanoseconds  # and with it Parquet, which text does not need
+
         if format == "parquet" and not first.peek and nanoseconds.are_in(first.name):
             folder = local_path(self.name) if self._is_keyed() else None
             return nanoseconds.read(
