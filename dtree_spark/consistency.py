@@ -1,11 +1,9 @@
 """Refuses settings that do not apply, or that contradict each other."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dtree_spark.errors import DTreeError
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 IMPURITIES = {"classification": ("gini", "entropy"), "regression": ("variance",)}
 # The way of pruning that each parameter belongs to.
@@ -28,7 +26,7 @@ _EXCLUSIVE = [
 ]
 
 
-def check(settings: "Settings") -> None:
+def check(settings: Settings) -> None:
     if settings.task == "regression" and settings.algorithm in ("id3", "c45", "adaboost"):
         raise DTreeError(f"{settings.algorithm} predicts classes only. Use cart for regression.")
     given = settings.given()
@@ -49,7 +47,7 @@ def check(settings: "Settings") -> None:
     _check_pruning(settings, given)
 
 
-def _check_pruning(settings: "Settings", given: dict[str, Any]) -> None:
+def _check_pruning(settings: Settings, given: dict[str, Any]) -> None:
     method = settings.pruning()
     for name, needed in METHOD_OF.items():
         if name in given and method != needed:

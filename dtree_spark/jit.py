@@ -17,11 +17,9 @@ import threading
 import types
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without the runtime (_nrt) a kernel cannot allocate, but passing arrays costs no reference counts.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -29,19 +27,19 @@ _unregistered: list[tuple[Callable[..., Any], bool]] = []
 _setup = threading.Lock()
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a plain function that kernels call."""
     _unregistered.append((function, False))
     return function
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a plain function that kernels call in their innermost loops."""
     _unregistered.append((function, True))
     return function
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function when it is first called. It runs without the GIL."""
     compiled: list[Callable[..., Any]] = []
 
@@ -108,7 +106,7 @@ def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
         stand_in = _stand_in(function)
         code = function.__code__.replace(co_filename=str(stand_in))
         dispatcher = jit(cache=True)(types.FunctionType(code, function.__globals__))
-    except (OSError, RuntimeError, ImportError):  # nowhere private to write, or no file locks
+    except OSError, RuntimeError, ImportError:  # nowhere private to write, or no file locks
         return jit()(function)
     compile_signature = dispatcher.compile
 

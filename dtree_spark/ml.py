@@ -138,7 +138,7 @@ class RandomForestClassificationModel(  # type: ignore[misc]
         """A DataFrame cannot be pickled."""
         return {k: v for k, v in vars(self).items() if k not in ("_training", "_summary")}
 
-    def copy(self, extra: Any = None) -> "RandomForestClassificationModel":
+    def copy(self, extra: Any = None) -> RandomForestClassificationModel:
         copied = super().copy(extra)
         copied._training = self._training
         return copied

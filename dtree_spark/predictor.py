@@ -4,9 +4,10 @@ import importlib
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from dtree_spark.errors import DTreeError, ModelFileError
 from dtree_spark.model import file, storage
@@ -14,13 +15,10 @@ from dtree_spark.model.model import Model
 from dtree_spark.views import dot, nested, rules, scene, svg, text
 from dtree_spark.views.outline import Outline, member
 from dtree_spark.views.rules import Rule
-
-# Numba, pandas and the drawing libraries are slow to import, so members import them when called.
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from dtree_spark.model.cells import Cells
-    from dtree_spark.model.scorer import Scorer
+lazy from dtree_spark.model.cells import Cells
+lazy from dtree_spark.model.scorer import Scorer
+lazy from dtree_spark.views import report, sql, table
+lazy from dtree_spark.views.explain import explain
 
 
 class Predictor:
@@ -147,10 +145,8 @@ class Predictor:
         """`to_dict` as JSON, at any depth and for any type of category."""
         return nested.to_json(self._outline(tree))
 
-    def nodes(self, tree: int = 0) -> "pd.DataFrame":
+    def nodes(self, tree: int = 0) -> pd.DataFrame:
         """One row for each stored node, with the test that leads into it and its statistics."""
-        from dtree_spark.views import table
-
         return table.nodes(self._outline(tree))
 
     def rules(
@@ -185,8 +181,6 @@ class Predictor:
 
     def explain(self, row: Any, tree: int | None = None) -> list[str]:
         """The tests that one row passes, from the root down."""
-        from dtree_spark.views.explain import explain
-
         if not _is_one(row):
             raise DTreeError(f"Cannot explain a {type(row).__name__}. Give one row, as a dict.")
         return explain(self._outline(self._named(tree)), self.scorer, _as_mapping(row))
@@ -207,8 +201,6 @@ class Predictor:
 
     def to_html(self, evaluation: Mapping[str, Any] | None = None, tree: int = 0) -> str:
         """A report that works offline. docs/views.md lists the keys of `evaluation`."""
-        from dtree_spark.views import report
-
         return report.to_html(self._outline(tree), evaluation)
 
     def to_sql(
@@ -223,8 +215,6 @@ class Predictor:
 
         An ensemble answers as a whole, unless `tree` picks a member.
         """
-        from dtree_spark.views import sql
-
         return sql.to_sql(self.model, dialect, output, target, label, tree)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -232,9 +222,7 @@ class Predictor:
         write_file(path, file.dumps(self.model))
 
     @cached_property
-    def scorer(self) -> "Scorer":
-        from dtree_spark.model.scorer import Scorer
-
+    def scorer(self) -> Scorer:
         return Scorer(self.model)
 
     @cached_property
@@ -262,7 +250,7 @@ class Predictor:
             for label in self.model.labels
         ]
 
-    def _cells(self, rows: Any) -> Iterable["Cells"]:
+    def _cells(self, rows: Any) -> Iterable[Cells]:
         encoder = self.scorer.encoder
         return [encoder.one(_as_mapping(rows))] if _is_one(rows) else encoder.chunks(rows)
 

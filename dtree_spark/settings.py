@@ -6,16 +6,14 @@ from `Settings`.
 
 import contextlib
 import math
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import pydantic
 
 from dtree_spark import consistency
 from dtree_spark.consistency import IMPURITIES, METHOD_OF
 from dtree_spark.errors import DTreeError, suggestion
-
-if TYPE_CHECKING:
-    from dtree_spark.model.columns import Column
+lazy from dtree_spark.model.columns import Column
 
 Pruning = Literal[
     "none", "auto", "error-based", "pessimistic", "reduced-error", "minimum-error",
@@ -311,7 +309,7 @@ class Settings(pydantic.BaseModel):
         """Up to so many rows, the bins must come from all of them however wide the table is."""
         return 0
 
-    def declared_label(self, label: "Column", present: list[Any]) -> "Column":
+    def declared_label(self, label: Column, present: list[Any]) -> Column:
         """The label, with any classes that these settings declare beyond those `present`."""
         return label
 

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Out = TypeVar("Out")
 
 
-def in_threads(work: Callable[[Item], Out], items: Sequence[Item], threads: int) -> list[Out]:
+def in_threads[Item, Out](
+    work: Callable[[Item], Out], items: Sequence[Item], threads: int
+) -> list[Out]:
     if threads <= 1 or len(items) <= 1:
         return list(map(work, items))
     with ThreadPoolExecutor(threads) as pool:

@@ -198,8 +198,8 @@ def listed(tree, node, column):
 @dataclass
 class Node:
     weights: Counter
-    test: "C45Test | None" = None
-    children: dict[Any, "Node"] = field(default_factory=dict)  # by category, or by `> threshold`
+    test: C45Test | None = None
+    children: dict[Any, Node] = field(default_factory=dict)  # by category, or by `> threshold`
 
     def errors(self):
         return self.weights.total() - max(self.weights.values())

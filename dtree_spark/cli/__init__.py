@@ -6,9 +6,11 @@ import io
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
+lazy from importlib.metadata import version
 
-from dtree_spark.cli import flags
+from dtree_spark.cli import flags, session
 from dtree_spark.errors import DTreeError, suggestion
 
 COMMANDS = {
@@ -49,8 +51,6 @@ def _run(arguments: list[str]) -> None:
             f"{listed}\nTry: dtree-spark train example:weather"
         )
     elif name == "--version":
-        from importlib.metadata import version
-
         print("dtree-spark", version("dtree-spark"))
     elif name not in COMMANDS:
         raise DTreeError(f"There is no command {name!r}. {suggestion(name, [*COMMANDS])}")
@@ -75,7 +75,9 @@ def _console() -> Iterator[None]:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", session.PANDAS_WARNING)
+            yield
     finally:
         log.removeHandler(handler)
         log.setLevel(level)

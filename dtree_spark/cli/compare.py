@@ -2,15 +2,18 @@
 
 import argparse
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from pyspark.sql import DataFrame
 
 from dtree_spark.cli import data, flags, training
 from dtree_spark.errors import DTreeError
 from dtree_spark.settings import Settings
 from dtree_spark.views.words import printable
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+lazy from dtree_spark.cli.outputs import check_file
+lazy from dtree_spark.dropin.comparison import compare
+lazy from dtree_spark.predictor import write_file
+lazy from dtree_spark.spark.opening import opened
 
 _SETTINGS = {
     "algorithm", "task", "labelCol", "featureCols", "dropCols", "categoricalCols", "featuresCol",
@@ -40,8 +43,6 @@ def declare(parser: flags.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    from dtree_spark.cli.outputs import check_file
-
     if "numTrees" in given and "algorithm" not in given:
         given.algorithm = "forest"
     values = training.checked_values(given)
@@ -54,11 +55,7 @@ def run(given: argparse.Namespace) -> None:
     target = None if given.json == "-" else given.json
     check_file(target, given.data, given.config)
 
-    def work(frame: "DataFrame") -> dict[str, Any]:
-        from dtree_spark.dropin.comparison import compare
-        from dtree_spark.predictor import write_file
-        from dtree_spark.spark.opening import opened
-
+    def work(frame: DataFrame) -> dict[str, Any]:
         with training.naming_flags():
             with opened(frame) as source:
                 settings = training.settings_for(source, values)
@@ -100,7 +97,8 @@ def _as_text(report: dict[str, Any]) -> str:
     ]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     table = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in rows
     ]
     return "\n".join([heading, "", *table, "", *_verdict(report)])
 

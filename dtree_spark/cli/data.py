@@ -6,20 +6,21 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import Any
+
+lazy from pyspark.sql import DataFrame
 
 from dtree_spark.cli import flags, session, training
 from dtree_spark.errors import DTreeError
 from dtree_spark.tables.options import ReadOptions
+lazy from dtree_spark.model.model import Model
+lazy from dtree_spark.model.storage import local_path
+lazy from dtree_spark.spark.opening import running_jobs
+lazy from dtree_spark.spark.partitions import SparkPartitions
+lazy from dtree_spark.tables import failures, files
+lazy from dtree_spark.tables.reader import Source
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
-    from dtree_spark.model.model import Model
-    from dtree_spark.tables.reader import Source
-
-Result = TypeVar("Result")
-Trained: TypeAlias = "Model | Callable[[], Model] | None"  # a function, if only Spark can reach it
+type Trained = Model | Callable[[], Model] | None  # a function, if only Spark can reach it
 Verbatim = Callable[[str], bool]  # tells the columns that need no type
 _SCORED_CELLS = 128 << 20  # one thread scores so many in about the time that Spark takes to start
 _CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
@@ -33,7 +34,7 @@ def declare(parser: flags.Parser) -> None:
     session.declare(parser)
 
 
-def with_training_table(
+def with_training_table[Result](
     given: argparse.Namespace,
     values: dict[str, Any],
     work: Callable[[Any], Result],
@@ -54,17 +55,19 @@ def with_training_table(
         return _on_spark(given, source, work, None, verbatim, uses_catalog, rehearsal)
     if parquet.rows * len(parquet.columns) <= room:
         return work(parquet)
-    with session.started(
-        given, is_light=not vars(given).get("test"), uses_catalog=uses_catalog, meanwhile=rehearsal
-    ) as spark:
-        from dtree_spark.spark.opening import running_jobs
-        from dtree_spark.spark.partitions import SparkPartitions
+    with (
+        session.started(
+            given,
+            is_light=not vars(given).get("test"),
+            uses_catalog=uses_catalog,
+            meanwhile=rehearsal,
+        ) as spark,
+        running_jobs(spark) as cleanup,
+    ):
+        return work(replace(parquet, spread=partial(SparkPartitions.of, spark, cleanup)))
 
-        with running_jobs(spark) as cleanup:
-            return work(replace(parquet, spread=partial(SparkPartitions.of, spark, cleanup)))
 
-
-def with_batches(
+def with_batches[Result](
     given: argparse.Namespace, work: Callable[[Any], Result], model: Trained, verbatim: Verbatim
 ) -> Result:
     """As `with_table`, but a small table on this machine comes as an iterator of Arrow tables."""
@@ -79,9 +82,9 @@ def with_batches(
     return work(batches) if batches else _on_spark(given, source, work, model, verbatim)
 
 
-def with_table(
+def with_table[Result](
     given: argparse.Namespace,
-    work: Callable[["DataFrame"], Result],
+    work: Callable[[DataFrame], Result],
     model: Trained = None,
     verbatim: Verbatim = lambda name: False,
     uses_catalog: bool = False,
@@ -98,11 +101,7 @@ def _options(given: argparse.Namespace) -> ReadOptions:
     return ReadOptions.of(**flags.values_for(ReadOptions, given))
 
 
-def _source(given: argparse.Namespace, model: "Model | None", verbatim: Verbatim) -> "Source":
-    from dtree_spark.model.storage import local_path
-    from dtree_spark.tables import files
-    from dtree_spark.tables.reader import Source
-
+def _source(given: argparse.Namespace, model: Model | None, verbatim: Verbatim) -> Source:
     source = Source(given.data, _options(given), model, verbatim)
     is_path = local_path(given.data) and not files.table_name(given.data, source.options.format)
     if is_path and not source.files and session.sees_only_this_machine(given):
@@ -112,24 +111,19 @@ def _source(given: argparse.Namespace, model: "Model | None", verbatim: Verbatim
 
 def _own_cores(given: argparse.Namespace) -> int | None:
     """None if the command needs Spark whatever the table, as it does to reach another store."""
-    from dtree_spark.model.storage import local_path
-
     paths = filter(None, map(vars(given).get, ("model", "report", "metrics")))
     return session.own_cores(given) if all(map(local_path, paths)) else None
 
 
-def _on_spark(
+def _on_spark[Result](
     given: argparse.Namespace,
-    source: "Source | None",
-    work: Callable[["DataFrame"], Result],
+    source: Source | None,
+    work: Callable[[DataFrame], Result],
     model: Trained,
     verbatim: Verbatim,
     uses_catalog: bool = False,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Result:
-    from dtree_spark.tables import failures, files
-    from dtree_spark.tables.reader import Source
-
     options = _options(given)
     logging.getLogger("DataFrameQueryContextLogger").disabled = True  # they print traces as JSON
     logging.getLogger("SQLQueryContextLogger").disabled = True

@@ -4,15 +4,21 @@ import argparse
 import functools
 import logging
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from dtree_spark.cli import data, flags, session
 from dtree_spark.errors import DTreeError
-
-if TYPE_CHECKING:
-    from dtree_spark.learn.fit import Training
-    from dtree_spark.predictor import Predictor
-    from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.cli.outputs import check_file
+lazy from dtree_spark.learn import evaluation
+lazy from dtree_spark.learn.fit import Training
+lazy from dtree_spark.model.storage import local_path
+lazy from dtree_spark.predictor import Predictor, load, write_file
+lazy from dtree_spark.spark.evaluation import evaluate_parts
+lazy from dtree_spark.tables import files
+lazy from dtree_spark.tables.cells import folded
+lazy from dtree_spark.views.evaluation import Evaluation
 
 log = logging.getLogger("dtree_spark")
 
@@ -49,15 +55,11 @@ def declare_outputs(parser: flags.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    from dtree_spark.cli.outputs import check_file
-    from dtree_spark.model.storage import local_path
-    from dtree_spark.predictor import load
-
     check_file(given.report, given.data, given.config, given.model)
     check_file(given.metrics, given.data, given.config, given.model, given.report)
     predictor = functools.cache(lambda: load(given.model))
 
-    def test(table: Any) -> "Evaluation":
+    def test(table: Any) -> Evaluation:
         result = tested(predictor(), table, given.weightCol)
         write_outputs(given, predictor(), result)
         return result
@@ -67,11 +69,8 @@ def run(given: argparse.Namespace) -> None:
     print(result.to_json() if given.json else result)
 
 
-def checked_method(given: argparse.Namespace) -> "Callable[[Training], Evaluation] | None":
+def checked_method(given: argparse.Namespace) -> Callable[[Training], Evaluation] | None:
     """How `train` is to test on rows of its own table, if at all."""
-    from dtree_spark.model.storage import local_path
-    from dtree_spark.tables import files
-
     chosen = [f"--{name}" for name in ("test", "split", "folds") if vars(given)[name] is not None]
     if len(chosen) > 1:
         raise DTreeError(f"{chosen[0]} and {chosen[1]} exclude each other. Give one.")
@@ -85,33 +84,24 @@ def checked_method(given: argparse.Namespace) -> "Callable[[Training], Evaluatio
             raise files.not_found(given.test)
     if not chosen or given.test:
         return None
-    from dtree_spark.learn import evaluation
-
     if given.folds is not None:
         return functools.partial(evaluation.by_folds, count=evaluation.checked_folds(given.folds))
     return functools.partial(evaluation.by_split, share=evaluation.checked_share(given.split))
 
 
 def names_a_table(given: argparse.Namespace) -> bool:
-    from dtree_spark.tables import files
-
     return bool(given.test and files.table_name(given.test, vars(given).get("format")))
 
 
-def on_test_table(given: argparse.Namespace, predictor: "Predictor") -> "Evaluation":
+def on_test_table(given: argparse.Namespace, predictor: Predictor) -> Evaluation:
     """It is read by the flags for DATA, and by the model's column types."""
     of_test = argparse.Namespace(**vars(given) | {"data": given.test})
     test = functools.partial(tested, predictor)
     return data.with_batches(of_test, test, predictor.model, unused(lambda: predictor))
 
 
-def tested(predictor: "Predictor", table: Any, weight: str | None = None) -> "Evaluation":
+def tested(predictor: Predictor, table: Any, weight: str | None = None) -> Evaluation:
     """On a DataFrame, or on batches."""
-    import pandas as pd
-
-    from dtree_spark.spark.evaluation import evaluate_parts
-    from dtree_spark.tables.cells import folded
-
     more: Iterator[pd.DataFrame] = iter(())
     if not hasattr(table, "sparkSession"):
         more = (batch.to_pandas(types_mapper=pd.ArrowDtype) for batch in table)
@@ -121,11 +111,8 @@ def tested(predictor: "Predictor", table: Any, weight: str | None = None) -> "Ev
     return evaluate_parts(predictor, table, more, alike[0] if len(alike) == 1 else weight)
 
 
-def unused(
-    predictor: Callable[[], "Predictor"], weight: str | None = None
-) -> Callable[[str], bool]:
+def unused(predictor: Callable[[], Predictor], weight: str | None = None) -> Callable[[str], bool]:
     """Tells the columns that testing does not read, whose faults therefore do not matter."""
-    from dtree_spark.tables.cells import folded
 
     @functools.cache
     def used() -> set[str]:
@@ -137,10 +124,8 @@ def unused(
 
 
 def write_outputs(
-    given: argparse.Namespace, predictor: "Predictor", result: "Evaluation | None"
+    given: argparse.Namespace, predictor: Predictor, result: Evaluation | None
 ) -> None:
-    from dtree_spark.predictor import write_file
-
     if result and given.metrics:
         write_file(given.metrics, f"{result.to_json()}\n".encode())
         log.info("Wrote the evaluation as %s", given.metrics)

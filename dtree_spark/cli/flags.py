@@ -8,12 +8,11 @@ import tomllib
 import typing
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn
+
+lazy from pydantic import BaseModel, TypeAdapter
 
 from dtree_spark.errors import DTreeError, suggestion
-
-if TYPE_CHECKING:
-    from pydantic import BaseModel
 
 _SHORT = {"labelCol": "--label", "featureCols": "--features", "dropCols": "--drop"}
 _SHORT |= {"weightCol": "--weight", "categoricalCols": "--categorical"}
@@ -62,7 +61,7 @@ class Parser(argparse.ArgumentParser):
     def add_config(self) -> None:
         self.add_argument("--config", metavar="FILE", help="A TOML file; flags override it.")
 
-    def add_fields(self, title: str, model: type["BaseModel"], omit: Collection[str] = ()) -> None:
+    def add_fields(self, title: str, model: type[BaseModel], omit: Collection[str] = ()) -> None:
         group = self.add_argument_group(title)
         for name, field in model.model_fields.items():
             if name in omit:
@@ -140,7 +139,7 @@ class Parser(argparse.ArgumentParser):
         return configured
 
 
-def values_for(model: type["BaseModel"], given: argparse.Namespace) -> dict[str, Any]:
+def values_for(model: type[BaseModel], given: argparse.Namespace) -> dict[str, Any]:
     """The model's fields that a flag or the TOML file set."""
     return {name: value for name, value in vars(given).items() if name in model.model_fields}
 
@@ -163,8 +162,6 @@ def _is_collection(origin: Any, kind: type = Collection) -> bool:
 
 def _value(typed: Any, annotation: Any) -> Any:
     """The first reading of a flag's words that the type takes; else the words, to be refused."""
-    from pydantic import TypeAdapter
-
     words = typed if isinstance(typed, list) else [typed]
     readings: list[Any] = [typed] if len(words) > 1 else [words[0], words]
     if isinstance(words[0], str):

@@ -1,13 +1,13 @@
 """dtree-spark gains"""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dtree_spark.cli import data, flags, training
 from dtree_spark.settings import GAIN_SETTINGS, Settings
-
-if TYPE_CHECKING:
-    from dtree_spark.learn.gain_table import GainTable
+lazy from dtree_spark.learn.gain_table import GainTable
+lazy from dtree_spark.spark.evaluation import gains
+lazy from dtree_spark.spark.opening import opened
 
 
 def declare(parser: flags.Parser) -> None:
@@ -20,10 +20,7 @@ def declare(parser: flags.Parser) -> None:
 def run(given: argparse.Namespace) -> None:
     values = training.checked_values(given)
 
-    def measure(rows: Any) -> "GainTable":
-        from dtree_spark.spark.evaluation import gains
-        from dtree_spark.spark.opening import opened
-
+    def measure(rows: Any) -> GainTable:
         with training.naming_flags(), opened(rows) as source:
             settings = training.settings_for(source, values | {"task": "classification"})
             return gains(source, **settings.given())

@@ -4,19 +4,26 @@ import argparse
 import functools
 import logging
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
+lazy from pyspark.ml.functions import vector_to_array
+lazy from pyspark.sql import DataFrame
+lazy from pyspark.sql import functions as F
 
 from dtree_spark.cli import data, flags
 from dtree_spark.settings import OUTPUT_COLUMNS
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-    from pyspark.sql import DataFrame
-
-    from dtree_spark.model.model import Model
-    from dtree_spark.predictor import Predictor
-    from dtree_spark.tables.drift import Drift
-    from dtree_spark.tables.writer import Output
+lazy from dtree_spark.cli.outputs import check_apart
+lazy from dtree_spark.model.model import Model
+lazy from dtree_spark.model.storage import local_path
+lazy from dtree_spark.predictor import Predictor, load
+lazy from dtree_spark.spark import outputs, sql
+lazy from dtree_spark.spark.fitted import TreeModel
+lazy from dtree_spark.tables import small
+lazy from dtree_spark.tables.drift import Drift
+lazy from dtree_spark.tables.watch import Watch
+lazy from dtree_spark.tables.writer import Output
 
 log = logging.getLogger("dtree_spark")
 
@@ -40,12 +47,6 @@ def declare(parser: flags.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    from dtree_spark.cli.outputs import check_apart
-    from dtree_spark.model.storage import local_path
-    from dtree_spark.predictor import load
-    from dtree_spark.tables import small
-    from dtree_spark.tables.writer import Output
-
     check_apart(given.output, given.model, given.config)
     output = Output(given.output, given.output_format, given.overwrite)
     predictor = functools.cache(lambda: load(given.model))
@@ -75,11 +76,8 @@ def run(given: argparse.Namespace) -> None:
 
 
 def _write_on_spark(
-    frame: "DataFrame", predictor: "Predictor", names: dict[str, str], output: "Output"
-) -> "Drift":
-    from dtree_spark.spark.fitted import TreeModel
-    from dtree_spark.tables.watch import Watch
-
+    frame: DataFrame, predictor: Predictor, names: dict[str, str], output: Output
+) -> Drift:
     watch = Watch(frame, predictor.model)
     with flags.naming(OUTPUT_COLUMNS):
         scored = TreeModel(predictor, **names).transform(watch.frame)
@@ -90,14 +88,8 @@ def _write_on_spark(
 
 
 def _write_here(
-    batches: Iterator["pa.Table"], predictor: "Predictor", names: dict[str, str], output: "Output"
-) -> "Drift":
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from dtree_spark.spark import outputs
-    from dtree_spark.tables.drift import Drift
-
+    batches: Iterator[pa.Table], predictor: Predictor, names: dict[str, str], output: Output
+) -> Drift:
     with flags.naming(OUTPUT_COLUMNS):
         added = outputs.named(predictor.model, names)
     vectors = {made.name: made.metadata or {} for made in added if made.type == outputs.DOUBLES}
@@ -124,13 +116,8 @@ def _write_here(
     return drift
 
 
-def _without_vectors(scored: "DataFrame", inputs: list[str], model: "Model") -> "DataFrame":
+def _without_vectors(scored: DataFrame, inputs: list[str], model: Model) -> DataFrame:
     """For text files, in which any vector of the input becomes a list."""
-    from pyspark.ml.functions import vector_to_array
-    from pyspark.sql import functions as F
-
-    from dtree_spark.spark import sql
-
     vectors = [name for name, type in scored.dtypes if type == "vector"]
     scored = scored.withColumns({name: vector_to_array(F.col(sql.name(name))) for name in vectors})
     added = [name for name in vectors if name not in inputs]
@@ -143,7 +130,7 @@ def _without_vectors(scored: "DataFrame", inputs: list[str], model: "Model") -> 
 
 
 def _text_columns(
-    names: list[str], probabilities: list[str], model: "Model"
+    names: list[str], probabilities: list[str], model: Model
 ) -> Iterator[tuple[str, str, int | None]]:
     """Each column's title, its source and, for a class's probability, its place in that."""
     labels = dict(zip(probabilities, model.labels, strict=False))

@@ -12,16 +12,18 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from pyspark import SparkConf, SparkContext
+lazy from pyspark.sql import SparkSession
 
 from dtree_spark.cli import configured
 from dtree_spark.cli.flags import Parser
 from dtree_spark.errors import DTreeError
 from dtree_spark.threads import local_cores
+lazy from dtree_spark.spark.platform import context
 
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
-
+# PySpark warns of pandas 3 in every process, although only Arrow's batches cross to it here.
+PANDAS_WARNING = "PySpark does not yet fully support pandas"
 # Lines that every JVM prints before any logging applies.
 _CHATTER = re.compile(
     r"WARNING: (Using incubator|package sun\.)|Setting (default|Spark) log level|To adjust logging"
@@ -48,8 +50,6 @@ def own_cores(given: argparse.Namespace) -> int | None:
     if "pyspark.sql" in sys.modules and (
         active := sys.modules["pyspark.sql"].SparkSession.getActiveSession()
     ):
-        from dtree_spark.spark.platform import context
-
         settings = {"spark.master": getattr(context(active), "master", "")}
     elif configured.is_submitted() and "spark.remote" not in settings:
         settings = _submitted() | ({"spark.master": given.master} if given.master else {})
@@ -68,7 +68,7 @@ def started(
     is_light: bool = False,
     uses_catalog: bool = False,
     meanwhile: Callable[[], None] = lambda: None,
-) -> Iterator["SparkSession"]:
+) -> Iterator[SparkSession]:
     """A session that the caller already has is used as it is, and left running.
 
     `is_light` says that the JVM will have little to do, so that only its start-up counts.
@@ -77,7 +77,7 @@ def started(
     try:
         from pyspark.sql import SparkSession
     except ImportError:
-        raise DTreeError("This needs PySpark. Install it: pip install 'pyspark>=3.5'") from None
+        raise DTreeError("This needs PySpark. Install it: pip install 'pyspark>=4.3'") from None
 
     if given.master and given.remote:
         raise DTreeError("--master and --remote exclude each other. Give one.")
@@ -93,9 +93,7 @@ def started(
             spark.stop()
 
 
-def _start(given: argparse.Namespace, is_light: bool, uses_catalog: bool) -> "SparkSession":
-    from pyspark.sql import SparkSession
-
+def _start(given: argparse.Namespace, is_light: bool, uses_catalog: bool) -> SparkSession:
     users = configured.users_settings(given)
     builder = SparkSession.builder
     if given.master:
@@ -123,7 +121,7 @@ def _start(given: argparse.Namespace, is_light: bool, uses_catalog: bool) -> "Sp
         ) from None
 
 
-def _with_package(spark: "SparkSession") -> "SparkSession":
+def _with_package(spark: SparkSession) -> SparkSession:
     """Send this package to a Spark Connect server, which has no --py-files."""
     package = Path(__file__).parents[1]
     with tempfile.TemporaryDirectory() as folder:
@@ -136,15 +134,17 @@ def _with_package(spark: "SparkSession") -> "SparkSession":
 
 def _submitted() -> dict[str, str]:
     """The settings of the JVM that spark-submit started."""
-    from pyspark import SparkConf, SparkContext
-
     SparkContext._ensure_initialized()
     return dict(SparkConf().getAll())
 
 
 def defaults(users: dict[str, str], uses_catalog: bool) -> dict[str, str]:
     """Settings for any session, where the user has made none."""
-    settings = {"spark.app.name": "dtree-spark", "spark.ui.showConsoleProgress": "false"}
+    settings = {
+        "spark.app.name": "dtree-spark",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.executorEnv.PYTHONWARNINGS": f"ignore:{PANDAS_WARNING}",
+    }
     if not configured.has_logging(users):
         # A failure comes as an exception, but only a warning says that a cluster has no room.
         settings["spark.log.level"] = "FATAL" if configured.is_local(users) else "WARN"

@@ -8,6 +8,9 @@ from pathlib import PurePath
 
 from dtree_spark.cli import flags, session
 from dtree_spark.errors import DTreeError
+lazy from dtree_spark.cli.outputs import check_file
+lazy from dtree_spark.model.storage import local_path
+lazy from dtree_spark.predictor import Predictor, load, write_file
 
 log = logging.getLogger("dtree_spark")
 _MEMBERS = {
@@ -63,10 +66,6 @@ def declare(parser: flags.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    from dtree_spark.cli.outputs import check_file
-    from dtree_spark.model.storage import local_path
-    from dtree_spark.predictor import Predictor, load, write_file
-
     suffix = PurePath(given.file or "").suffix.lower().lstrip(".")
     if not given.format and suffix in ("png", "jpg", "jpeg", "gif", "pdf"):
         raise DTreeError(f"A tree is not drawn as {suffix}. End the name in .svg or .html.")

@@ -3,13 +3,15 @@
 import argparse
 import logging
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dtree_spark.cli import data, evaluate, flags, training
-
-if TYPE_CHECKING:
-    from dtree_spark.predictor import Predictor
-    from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.cli.outputs import check_file
+lazy from dtree_spark.learn.fit import Training
+lazy from dtree_spark.predictor import Predictor
+lazy from dtree_spark.spark.opening import opened
+lazy from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.views.words import percent, printable
 
 log = logging.getLogger("dtree_spark")
 _PRINTED_LINES = 100
@@ -26,19 +28,13 @@ def declare(parser: flags.Parser) -> None:
 
 
 def run(given: argparse.Namespace) -> None:
-    from dtree_spark.cli.outputs import check_file
-
     values = training.checked_values(given)
     held_out, inputs = evaluate.checked_method(given), (given.data, given.config, given.test)
     check_file(given.model, *inputs)
     check_file(given.report, *inputs, given.model)
     check_file(given.metrics, *inputs, given.model, given.report)
 
-    def train(table: Any) -> tuple["Predictor", "Evaluation | None"]:
-        from dtree_spark.learn.fit import Training
-        from dtree_spark.predictor import Predictor
-        from dtree_spark.spark.opening import opened
-
+    def train(table: Any) -> tuple[Predictor, Evaluation | None]:
         with training.naming_flags(), opened(table) as source:
             binned = Training(source, training.settings_for(source, values), held_out is not None)
             if "task" not in values:
@@ -63,10 +59,8 @@ def run(given: argparse.Namespace) -> None:
         print("\n\n".join(str(part) for part in parts if part))
 
 
-def _of_ensemble(predictor: "Predictor") -> str:
+def _of_ensemble(predictor: Predictor) -> str:
     """What one member cannot tell."""
-    from dtree_spark.views.words import percent, printable
-
     if len(predictor.model.trees) == 1:
         return ""
     ranked = sorted(predictor.feature_importances.items(), key=lambda pair: -pair[1])
@@ -78,7 +72,7 @@ def _of_ensemble(predictor: "Predictor") -> str:
     return "\n".join(lines)
 
 
-def _shortened(predictor: "Predictor", model: str | None) -> str:
+def _shortened(predictor: Predictor, model: str | None) -> str:
     """The upper levels of a long tree, which say more than its first branch would."""
     whole, headed = str(predictor), len(predictor.model.trees) > 1
     lines = whole.split("\n")

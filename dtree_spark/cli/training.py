@@ -4,15 +4,17 @@ import argparse
 import logging
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dtree_spark.cli import flags
 from dtree_spark.errors import DTreeError
 from dtree_spark.settings import Settings
-
-if TYPE_CHECKING:
-    from dtree_spark.learn.source import TableSource
-    from dtree_spark.model.columns import Column
+lazy from dtree_spark.learn import rehearsal
+lazy from dtree_spark.learn.identifiers import text_reason
+lazy from dtree_spark.learn.roles import is_pandas_index
+lazy from dtree_spark.learn.source import TableSource
+lazy from dtree_spark.model.columns import Column
+lazy from dtree_spark.tables.cells import folded
 
 log = logging.getLogger("dtree_spark")
 _MOST_IMPLIED_CLASSES = 100
@@ -32,10 +34,8 @@ def checked_values(given: argparse.Namespace) -> dict[str, Any]:
     return values
 
 
-def settings_for(source: "TableSource", values: dict[str, Any]) -> Settings:
+def settings_for(source: TableSource, values: dict[str, Any]) -> Settings:
     """Complete the settings with what depends on the table."""
-    from dtree_spark.learn.roles import is_pandas_index
-
     columns = {column.name: column for column in source.columns}
     values = values | {key: _as_in_table(v, [*columns]) for key, v in _roles(values).items()}
     if "labelCol" not in values and not values.get("labelCols"):
@@ -59,15 +59,12 @@ def driver_cells(values: dict[str, Any]) -> int:
 
 def rehearse(values: dict[str, Any]) -> None:
     """Work for the seconds in which Spark starts."""
-    from dtree_spark.learn import rehearsal
-
     settings = Settings.of(**values)
     rehearsal.rehearse(settings.algorithm, settings.task)
 
 
 def unused(values: dict[str, Any]) -> Callable[[str], bool]:
     """Tells the columns that the settings leave out, whose faults therefore do not matter."""
-    from dtree_spark.tables.cells import folded
 
     def typed(but: str) -> set[str]:
         return {folded(part) for name in _names(values, but) for part in (name, *name.split(","))}
@@ -86,10 +83,8 @@ def check_task(label: str, distinct: int) -> None:
         )
 
 
-def check_classes(label: "Column", rows: int) -> None:
+def check_classes(label: Column, rows: int) -> None:
     """Once the table is binned, when no task was given."""
-    from dtree_spark.learn.identifiers import text_reason
-
     classes = len(label.categories or ())
     if label.is_number:  # the first rows may have shown only a few
         check_task(label.name, classes)
@@ -116,8 +111,6 @@ def _names(values: dict[str, Any], but: str) -> set[str]:
 
 def _as_in_table(named: Any, columns: list[str]) -> Any:
     """Names may be typed in another case, and a list with commas."""
-    from dtree_spark.tables.cells import folded
-
     if not isinstance(named, str):
         parts = [p for name in named for p in ([name] if name in columns else name.split(","))]
         return [_as_in_table(part, columns) for part in parts if part]

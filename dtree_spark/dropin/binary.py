@@ -20,10 +20,10 @@ class Sets(NamedTuple):
     members: np.ndarray
 
     @staticmethod
-    def of(nodes: np.ndarray, members: np.ndarray, count: int) -> "Sets":
+    def of(nodes: np.ndarray, members: np.ndarray, count: int) -> Sets:
         return Sets(np.bincount(nodes, minlength=count), members[np.lexsort((members, nodes))])
 
-    def complemented(self, where: np.ndarray, arities: np.ndarray) -> "Sets":
+    def complemented(self, where: np.ndarray, arities: np.ndarray) -> Sets:
         """At the nodes `where`, the other categories. Both arguments are per node."""
         owners = ragged.owners(self.sizes)
         flipped, spans = where[owners], arities * where

@@ -127,7 +127,7 @@ def _packs(points: Iterable[Any]) -> Iterator[Pack]:
         try:
             labels = np.array([point.label for point in chunk], np.float64)
             held = [point.features for point in chunk]
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             odd = next((item for item in chunk if not isinstance(item, LabeledPoint)), chunk[0])
             raise DTreeError(
                 f"The data holds a {type(odd).__name__}, where LabeledPoint is expected. "

@@ -23,7 +23,7 @@ class Preparation(NamedTuple):
     labeller: Any  # if the label has classes
 
     @staticmethod
-    def fit(train: DataFrame, model: Model, weight: str | None) -> "Preparation":
+    def fit(train: DataFrame, model: Model, weight: str | None) -> Preparation:
         """Does only what this table needs, since its time is counted."""
         plain = _plain(train, model, weight)
         places = list(enumerate(() if model.vector else model.features))

@@ -28,7 +28,7 @@ class Preset(Settings):
     pruneTree: bool = parameter(True, "Whether sibling leaves that predict the same are merged.")
 
     @classmethod
-    def from_mllib(cls, **values: Any) -> "Preset":
+    def from_mllib(cls, **values: Any) -> Preset:
         """From MLlib's parameters, some of which have a wider range there."""
         if isinstance(values["maxBins"], int):
             values["maxBins"] = min(values["maxBins"], _MOST_BINS)

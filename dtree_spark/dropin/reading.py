@@ -100,11 +100,11 @@ def read(folder: Folder, source: str) -> tuple[Model, dict[str, Any]]:
         return model, metadata
     except DTreeError:
         raise
-    except (OSError, pa.ArrowException, json.JSONDecodeError, UnicodeDecodeError):
+    except OSError, pa.ArrowException, json.JSONDecodeError, UnicodeDecodeError:
         reason = "a file in it is absent, cut short or unreadable"
     except ValueError as error:
         reason = str(error)
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         reason = "a part of it is absent or malformed"
     raise ModelFileError(
         f"{source} is not a whole MLlib model: {reason}. "

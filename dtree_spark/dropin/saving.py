@@ -4,27 +4,24 @@ import json
 import logging
 import re
 import time
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.ml.util import MLReader
 from pyspark.sql import SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
 
 from dtree_spark.dropin import binary, reading, writing
 from dtree_spark.errors import DTreeError, ModelFileError
 from dtree_spark.model import file
 from dtree_spark.model.model import Model
-from dtree_spark.spark import platform, stores
+from dtree_spark.spark import stores
 from dtree_spark.spark.persistence import ModelWriter
 
 log = logging.getLogger("dtree_spark")
 # Where PySpark's pipelines and tuners put their parts. Only Python can load those that hold a
 # drop-in, and it picks a part's class by the name in its metadata.
 _PART = re.compile(r"/(stages/\d+_[^/]+|bestModel|subModels/(fold\d+/)?\d+)/*$")
-_NODES_AT_ONCE = 100_000
 
 
 class SparkFolder(NamedTuple):
@@ -39,7 +36,7 @@ class SparkFolder(NamedTuple):
 
     def nodes(self) -> pa.Table:
         try:
-            return platform.to_arrow(self.spark.read.parquet(f"{self.path}/data"))
+            return self.spark.read.parquet(f"{self.path}/data").toArrow()
         except Exception as error:  # each store has errors of its own
             raise OSError from error
 
@@ -88,22 +85,8 @@ class _Writer(ModelWriter):
         stores.write(f"{path}/{reading.OWN_FILE}", file.dumps(model))
 
     def _write_table(self, path: str, batches: list[pa.RecordBatch]) -> None:
-        """Arrow's bytes cross to Spark quickly on every version; nested rows do not."""
-        schema = batches[0].schema
-
-        def unpacked(cells: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for batch in cells:
-                yield from (pa.ipc.read_record_batch(c.as_buffer(), schema) for c in batch[0])
-
-        rows = [
-            (batch.slice(start, _NODES_AT_ONCE).serialize().to_pybytes(),)
-            for batch in batches
-            for start in range(0, len(batch), _NODES_AT_ONCE)
-        ]
-        packed = self.sparkSession.createDataFrame(rows, "batch binary").coalesce(1)
-        with platform.own_python(packed.sparkSession):
-            nodes = packed.mapInArrow(unpacked, from_arrow_schema(schema))
-        nodes.write.parquet(path)
+        nodes = self.sparkSession.createDataFrame(pa.Table.from_batches(batches))
+        nodes.coalesce(1).write.parquet(path)
 
 
 class EstimatorWriter(_Writer):

@@ -63,7 +63,7 @@ def _setter(name: str) -> Callable[[Params, Any], Params]:
 
 class Trainer(_Stage):
     _task: ClassVar[str]
-    _model: ClassVar[type["Fitted"]]
+    _model: ClassVar[type[Fitted]]
 
     def __init__(self, **values: Any) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
 """The rules of ID3, C4.5, CART and MLlib's tree, for one table."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -23,9 +23,7 @@ from dtree_spark.learn.tally import (
 )
 from dtree_spark.model.router import Tests
 from dtree_spark.model.tree import Tree
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 _ROWS_PER_LEAST_LEAF = 1_000_000  # bounds the size of a tree on any table
 # The best of the splits of k categories gains 2 / pi of what a branch for each would by chance, and
@@ -33,7 +31,7 @@ _ROWS_PER_LEAST_LEAF = 1_000_000  # bounds the size of a tree on any table
 _CATEGORY_PENALTY = 4 / np.pi
 
 
-def tally_for(table: BinnedTable, settings: "Settings") -> Tally:
+def tally_for(table: BinnedTable, settings: Settings) -> Tally:
     roles, summary = table.roles, table.summary
     c45 = settings.algorithm == "c45"
     unit = power_above(summary.heaviest)
@@ -55,7 +53,7 @@ def tally_for(table: BinnedTable, settings: "Settings") -> Tally:
     return replace(tally, criterion=VARIANCE, centres=tuple(centres), units=units)
 
 
-def rules_for(table: BinnedTable, tally: Tally, settings: "Settings") -> Rules:
+def rules_for(table: BinnedTable, tally: Tally, settings: Settings) -> Rules:
     algorithm = settings.algorithm
     # A lone tree on all the rows is CART's, whatever it is called.
     ensemble = algorithm == "forest" and (settings.draws_bags or settings.numTrees != 1)
@@ -97,7 +95,7 @@ def rules_for(table: BinnedTable, tally: Tally, settings: "Settings") -> Rules:
     return replace(rules, splits_at_zero_gain=True)
 
 
-def _category_penalty(table: BinnedTable, settings: "Settings", ensemble: bool) -> float:
+def _category_penalty(table: BinnedTable, settings: Settings, ensemble: bool) -> float:
     automatic = settings.algorithm == "cart" and settings.pruning(table.rows) == "auto"
     guarded = ensemble or automatic or settings.algorithm == "adaboost"
     if not guarded or not table.bins.categorical.any():

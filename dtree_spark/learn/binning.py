@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,9 +16,7 @@ from dtree_spark.learn.source import RowCounts, Source
 from dtree_spark.learn.summary import Summary
 from dtree_spark.learn.table import BinnedTable
 from dtree_spark.model.columns import Column
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 log = logging.getLogger("dtree_spark")
 _ID3_CATEGORIES = 32  # ID3 takes an integer column of up to this many values as categories
@@ -27,7 +24,7 @@ _SPARSE_DENSITY = 0.15  # a stored cell takes five bytes, a dense one a byte
 ColumnBins = dict[str, edges.ColumnBins]
 
 
-def bin_table(source: Source, roles: Roles, settings: "Settings") -> BinnedTable:
+def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     counts = source.count(roles)
     _check_counts(counts, roles)
     small = sample.is_small(counts.usable, roles)
@@ -72,7 +69,7 @@ def _density(drawn: sample.Sample) -> float:
 
 
 def _choose_bins(
-    roles: Roles, drawn: sample.Sample, counts: RowCounts, most: int, settings: "Settings"
+    roles: Roles, drawn: sample.Sample, counts: RowCounts, most: int, settings: Settings
 ) -> tuple[Roles, ColumnBins, set[str]]:
     """Also leaves out numeric identifiers, and names the columns that ID3 takes as categories."""
     mllib = settings.algorithm == "mllib"
@@ -116,7 +113,7 @@ def _translate(
     drafts: Partitions[Draft],
     summary: Summary,
     counts: RowCounts,
-    settings: "Settings",
+    settings: Settings,
 ) -> BinnedTable:
     roles, dictionaries = categories.settle(drafted, drafts, summary, settings)
     bins = _bins(roles, chosen, False)

@@ -25,7 +25,7 @@ class Bins(NamedTuple):
     categorical: np.ndarray  # per feature
 
     @staticmethod
-    def of(columns: Sequence[ColumnBins | int]) -> "Bins":
+    def of(columns: Sequence[ColumnBins | int]) -> Bins:
         """From each ordered feature's bins and each categorical feature's number of categories."""
         categorical = np.array([isinstance(column, int) for column in columns], bool)
         every = [

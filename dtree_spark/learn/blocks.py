@@ -20,13 +20,13 @@ class Block(NamedTuple):
     def height(self) -> int:
         return self.codes.height
 
-    def take(self, rows: np.ndarray) -> "Block":
+    def take(self, rows: np.ndarray) -> Block:
         arrays = {name: getattr(self, name) for name in _PER_ROW}
         taken = {name: array.take(rows, 0) for name, array in arrays.items() if array is not None}
         return Block(self.codes.take(rows), **taken)
 
     @staticmethod
-    def stack(blocks: Sequence["Block"]) -> "Block":
+    def stack(blocks: Sequence[Block]) -> Block:
         if len(blocks) == 1:
             return blocks[0]
         names = [name for name in _PER_ROW if getattr(blocks[0], name) is not None]

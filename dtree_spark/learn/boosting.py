@@ -4,7 +4,6 @@ import logging
 import math
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,16 +17,14 @@ from dtree_spark.learn.tally import VALUES, WEIGHT, power_above
 from dtree_spark.learn.trainer import Trainer
 from dtree_spark.model.router import Tests
 from dtree_spark.model.tree import Tree
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 log = logging.getLogger("dtree_spark")
 _ROUNDS_BETWEEN_STORES = 8  # until the weights are stored anew, every pass replays those rounds
 
 
 def boost(
-    trainer: Trainer, rules: Rules, settings: "Settings", draw: Draw
+    trainer: Trainer, rules: Rules, settings: Settings, draw: Draw
 ) -> tuple[list[Tree], list[float]]:
     """Finished trees, and the say of each. The total weight stays as it is at the start."""
     table, classes = trainer.table, rules.tally.values

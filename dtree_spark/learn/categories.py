@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +14,11 @@ from dtree_spark.learn.roles import Roles
 from dtree_spark.learn.summary import Summary, Values, union
 from dtree_spark.model import limits
 from dtree_spark.model.columns import Column
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 
 def settle(
-    drafted: Roles, drafts: Partitions[Draft], summary: Summary, settings: "Settings"
+    drafted: Roles, drafts: Partitions[Draft], summary: Summary, settings: Settings
 ) -> tuple[Roles, list[pa.Array | None]]:
     """The final roles, and the dictionary of each of `drafted.coded` that is kept."""
     coded = list(zip(drafted.coded, summary.values, strict=True))

@@ -27,7 +27,7 @@ class Counted(NamedTuple):
     grouped: Grouped
     groups: np.ndarray  # each node's rows in `grouped`, if it has no slot
 
-    def take(self, nodes: np.ndarray | slice) -> "Counted":
+    def take(self, nodes: np.ndarray | slice) -> Counted:
         return self._replace(slots=self.slots[nodes], groups=self.groups[nodes])
 
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from dtree_spark.model import limits
 from dtree_spark.model.router import Places, route
 from dtree_spark.model.tree import Tree
 from dtree_spark.threads import in_threads
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 log = logging.getLogger("dtree_spark")
 _OUT_OF_BAG_ROWS = 100_000  # the score of a larger table comes from about so many
@@ -30,7 +28,7 @@ _GROUP_BYTES = 128 << 20  # of trees that one job returns
 
 
 def grow_forest(
-    trainer: Trainer, rules: Rules, settings: "Settings", within: Draw
+    trainer: Trainer, rules: Rules, settings: Settings, within: Draw
 ) -> tuple[list[Tree], dict[str, Any]]:
     """Finished trees, grown in groups so that the size of the forest is known early."""
     count, table = settings.numTrees or 100, trainer.table

@@ -34,7 +34,7 @@ class FrameSource:
         self._packed: dict[str, tuple[pa.Array, np.ndarray]] = {}
 
     @staticmethod
-    def from_pandas(frame: Any) -> "FrameSource":
+    def from_pandas(frame: Any) -> FrameSource:
         columns, arrays, packed = [], {}, {}
         for label, series in frame.items():
             name = str(label)
@@ -74,7 +74,7 @@ class FrameSource:
     def batches(self, roles: Roles) -> Partitions[Batch]:
         return self._batches(roles, roles.coded, roles.targets)
 
-    def fetched(self, roles: Roles, counts: RowCounts) -> "FrameSource":
+    def fetched(self, roles: Roles, counts: RowCounts) -> FrameSource:
         return self
 
     def _vectors(self, name: str) -> tuple[pa.Array, np.ndarray]:
@@ -150,6 +150,6 @@ def _to_arrow(series: Any) -> pa.Array:
         series = series.cat.rename_categories(str)  # what pandas.cut makes
     try:
         array = pa.array(series, from_pandas=True)
-    except (pa.ArrowException, OverflowError):  # values of several types read as text
+    except pa.ArrowException, OverflowError:  # values of several types read as text
         array = pa.array(series.astype(object).map(str, na_action="ignore"), from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array

@@ -101,12 +101,15 @@ def gain_table(training: Training) -> GainTable:
         keys += [(column.name, value) for value in values]
         counts.append(stats[:, VALUES:] * tally.weight_scale)
     ranked = sorted(figures, key=lambda name: -round(figures[name]["gain"], 12))
+    features = pd.DataFrame([figures[name] for name in ranked], pd.Index(ranked, name="feature"))
+    # In a column of text, None would become NaN.
+    thresholds = pd.Series([figures[name]["threshold"] for name in ranked], features.index, object)
     return GainTable(
         roles.labels[0].name,
         training.table.rows,
         entropy,
         gini.impurity(total).item(),
-        pd.DataFrame([figures[name] for name in ranked], pd.Index(ranked, name="feature")),
+        features.assign(threshold=thresholds),
         pd.DataFrame(
             np.concatenate(counts).astype(np.float64 if roles.weight else np.int64),
             pd.MultiIndex.from_tuples(keys, names=["feature", "value"]),

@@ -33,7 +33,7 @@ class Growth:
         self._add_leaves(stats, parent=-1, root=self.roots, depth=depth, path=path)
 
     @staticmethod
-    def of_roots(stats: np.ndarray, trees: np.ndarray, seed: int, bins: Bins) -> "Growth":
+    def of_roots(stats: np.ndarray, trees: np.ndarray, seed: int, bins: Bins) -> Growth:
         path = hashing.mix(hashing.mix(trees, seed))
         return Growth(stats, np.zeros(len(stats), np.int32), path, bins)
 

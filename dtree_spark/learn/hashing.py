@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+lazy from pandas.util import hash_array
 
 from dtree_spark.model.cells import Cells
 
@@ -48,8 +49,6 @@ def row_hashes(cells: Cells) -> np.ndarray:
 
 
 def value_hashes(values: pa.Array) -> np.ndarray:
-    from pandas.util import hash_array
-
     texts = values if pa.types.is_binary(values.type) else values.cast(pa.string())
     return hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
 

@@ -24,11 +24,11 @@ class Grouped(NamedTuple):
     bounds: np.ndarray
 
     @staticmethod
-    def of(block: Block, places: Places, bounds: np.ndarray, tally: Tally) -> "Grouped":
+    def of(block: Block, places: Places, bounds: np.ndarray, tally: Tally) -> Grouped:
         return Grouped(block.codes, places.rows, tally.amounts(block, places), bounds)
 
     @staticmethod
-    def empty(code_type: np.dtype) -> "Grouped":
+    def empty(code_type: np.dtype) -> Grouped:
         amounts = Amounts(np.empty((0, 1), np.int32), np.empty((0, 0), np.int64))
         codes = Cells.dense(np.empty((0, 0), code_type))
         return Grouped(codes, np.empty(0, np.int32), amounts, np.zeros(2, np.int64))

@@ -58,7 +58,7 @@ class _Narrow(NamedTuple):
     wide: np.ndarray | None
 
     @staticmethod
-    def of(block: Block, wide_columns: np.ndarray) -> "_Narrow":
+    def of(block: Block, wide_columns: np.ndarray) -> _Narrow:
         if block.codes.is_sparse or not 0 < 2 * len(wide_columns) < block.codes.width:
             return _Narrow(block, wide_columns, None)
         matrix = block.codes.matrix()

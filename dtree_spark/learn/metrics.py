@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
     shares: np.ndarray  # [row, class]; without columns if there are no probabilities
     weights: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Outcome":
+    def take(self, rows: np.ndarray) -> Outcome:
         return Outcome(*(array.take(rows, axis=0) for array in self))
 
 
@@ -56,7 +56,7 @@ class _Ranks(NamedTuple):
     lost_bits: int
 
     @staticmethod
-    def of(shares: np.ndarray, truth: np.ndarray, weights: np.ndarray, lost_bits: int) -> "_Ranks":
+    def of(shares: np.ndarray, truth: np.ndarray, weights: np.ndarray, lost_bits: int) -> _Ranks:
         rows, classes = np.nonzero(shares > 0)  # the weight at 0 follows from the class's total
         present = shares[rows, classes].clip(max=1)
         # A double's bits ascend with it, in finer steps near 0; mirrored, also near 1.
@@ -66,7 +66,7 @@ class _Ranks(NamedTuple):
         keys = (classes << _RANK_BITS | ranks) << 1 | (classes == truth.take(rows))
         return _Ranks(Totals.of(keys, weights.take(rows)), lost_bits)
 
-    def merged(self, other: "_Ranks", classes: int) -> "_Ranks":
+    def merged(self, other: _Ranks, classes: int) -> _Ranks:
         lost = max(self.lost_bits, other.lost_bits)
         ranks = _Ranks(self._losing(lost).totals.merged(other._losing(lost).totals), lost)
         while len(ranks.totals.keys) > max(_MOST_RANKS, _RANKS_PER_CLASS * classes):
@@ -90,7 +90,7 @@ class _Ranks(NamedTuple):
             areas.append(float((hits * (others.cumsum() - others / 2)).sum().clip(0, 1)))
         return areas
 
-    def _losing(self, bits: int) -> "_Ranks":
+    def _losing(self, bits: int) -> _Ranks:
         if bits == self.lost_bits:
             return self
         return _Ranks(self.totals.rekeyed(self.totals.keys & (-2 << bits | 1)), bits)
@@ -111,7 +111,7 @@ class _ClassSums:
         ranks = _Ranks.of(outcome.shares, truth, outcome.weights, self.ranks.lost_bits)
         self.pairs, self.ranks = self.pairs.merged(pairs), self.ranks.merged(ranks, self.count)
 
-    def merge(self, other: "_ClassSums") -> None:
+    def merge(self, other: _ClassSums) -> None:
         self.pairs = self.pairs.merged(other.pairs)
         self.ranks = self.ranks.merged(other.ranks, self.count)
 
@@ -167,7 +167,7 @@ class _ErrorSums:
                 "Filter those rows out, or rescale it."
             ) from None
 
-    def merge(self, other: "_ErrorSums") -> None:
+    def merge(self, other: _ErrorSums) -> None:
         self.sums += other.sums
 
     def figures(self, label: Column) -> dict[str, Any]:
@@ -191,7 +191,7 @@ class Sums:
         for batch in _joined(batches):
             self._add(batch)
 
-    def merged(self, other: "Sums") -> "Sums":
+    def merged(self, other: Sums) -> Sums:
         """This one, with the other added to it."""
         self.rows += other.rows
         self.unlabelled += other.unlabelled

@@ -4,32 +4,29 @@ import heapq
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from dtree_spark.threads import in_threads
 
-Item = TypeVar("Item")
-Out = TypeVar("Out")
-Note = TypeVar("Note")
-Task = Callable[[Iterator[Item]], Iterable[Out]]
+type Task[Item, Out] = Callable[[Iterator[Item]], Iterable[Out]]
 
 FEW_TASKS = 8  # whose results the driver merges itself, unless their size is known
 
 
-class Partitions(ABC, Generic[Item]):
+class Partitions[Item](ABC):
     """A task sees one partition's items. It keeps no state, so it can be run again."""
 
     tasks: int  # at most this many partitions
     cores: int  # about this many are worked on at once
 
     @abstractmethod
-    def map(self, convert: Callable[[Item], Out]) -> "Partitions[Out]":
+    def map[Out](self, convert: Callable[[Item], Out]) -> Partitions[Out]:
         """Convert each item, every time that it is read."""
 
     @abstractmethod
-    def run(self, task: Task[Item, Out]) -> list[Out]:
+    def run[Out](self, task: Task[Item, Out]) -> list[Out]:
         """Bring what the tasks yield to the driver."""
 
     @abstractmethod
@@ -37,19 +34,19 @@ class Partitions(ABC, Generic[Item]):
         """Bring the items to the driver, and convert them there."""
 
     @abstractmethod
-    def store(self, task: Task[Item, Out]) -> "Partitions[Out]":
+    def store[Out](self, task: Task[Item, Out]) -> Partitions[Out]:
         """Run the tasks now, and keep what they yield."""
 
     @abstractmethod
-    def store_noted(
+    def store_noted[Out, Note](
         self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
-    ) -> tuple["Partitions[Out]", Note | None]:
+    ) -> tuple[Partitions[Out], Note | None]:
         """Run the tasks now and keep their items. The notes on those come back merged."""
 
     @abstractmethod
-    def shuffle(
+    def shuffle[Out](
         self, task: Task[Item, tuple[int, Out]], buckets: int
-    ) -> "Partitions[tuple[int, Out]]":
+    ) -> Partitions[tuple[int, Out]]:
         """Bring together the items that the tasks yield for each bucket."""
 
     @abstractmethod
@@ -60,7 +57,7 @@ class Partitions(ABC, Generic[Item]):
     def describe(self, activity: str) -> None:
         """Name the work that follows, for whoever watches the cluster."""
 
-    def fold_by_key(
+    def fold_by_key[Out](
         self,
         task: Task[Item, tuple[int, Out]],
         merge: Callable[[Out, Out], Out],
@@ -82,13 +79,15 @@ class Partitions(ABC, Generic[Item]):
             return dict(merged(self.run(merged_task)))
         return dict(merged(self.shuffle(merged_task, keys).run(merged)))
 
-    def fold(self, measure: Callable[[Item], Out], merge: Callable[[Out, Out], Out]) -> Out | None:
+    def fold[Out](
+        self, measure: Callable[[Item], Out], merge: Callable[[Out, Out], Out]
+    ) -> Out | None:
         """Merge a measure of every item; None if there are no items."""
         totals = self.fold_by_key(lambda items: ((0, measure(item)) for item in items), merge, 1)
         return totals.get(0)
 
 
-class LocalPartitions(Partitions[Item]):
+class LocalPartitions[Item](Partitions[Item]):
     """Items in memory. Kernels release the GIL, so threads keep the cores busy."""
 
     def __init__(
@@ -101,23 +100,23 @@ class LocalPartitions(Partitions[Item]):
         self.tasks = len(parts)
 
     @staticmethod
-    def of(items: Sequence[Out], cores: int) -> "LocalPartitions[Out]":
+    def of[Out](items: Sequence[Out], cores: int) -> LocalPartitions[Out]:
         count = max(1, min(cores, len(items)))
         return LocalPartitions([items[part::count] for part in range(count)], cores)
 
-    def map(self, convert: Callable[[Item], Out]) -> Partitions[Out]:
+    def map[Out](self, convert: Callable[[Item], Out]) -> Partitions[Out]:
         return LocalPartitions(self.parts, self.cores, lambda item: convert(self.convert(item)))
 
-    def run(self, task: Task[Item, Out]) -> list[Out]:
+    def run[Out](self, task: Task[Item, Out]) -> list[Out]:
         return [result for results in self._run_each(task) for result in results]
 
     def collect(self) -> list[Item]:
         return self.run(list)
 
-    def store(self, task: Task[Item, Out]) -> Partitions[Out]:
+    def store[Out](self, task: Task[Item, Out]) -> Partitions[Out]:
         return LocalPartitions(self._run_each(task), self.cores)
 
-    def store_noted(
+    def store_noted[Out, Note](
         self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
     ) -> tuple[Partitions[Out], Note | None]:
         parts = self._run_each(task)
@@ -125,7 +124,7 @@ class LocalPartitions(Partitions[Item]):
         notes = [note for part in parts for _, note in part]
         return LocalPartitions(items, self.cores), reduce(merge, notes) if notes else None
 
-    def shuffle(
+    def shuffle[Out](
         self, task: Task[Item, tuple[int, Out]], buckets: int
     ) -> Partitions[tuple[int, Out]]:
         parts: list[list[tuple[int, Out]]] = [[] for _ in range(buckets)]
@@ -139,7 +138,7 @@ class LocalPartitions(Partitions[Item]):
     def describe(self, activity: str) -> None:
         """Nobody watches but the log."""
 
-    def _run_each(self, task: Task[Item, Out]) -> list[list[Out]]:
+    def _run_each[Out](self, task: Task[Item, Out]) -> list[list[Out]]:
         return in_threads(lambda part: list(task(map(self.convert, part))), self.parts, self.cores)
 
 

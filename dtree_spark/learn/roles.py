@@ -3,14 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from dtree_spark.errors import DTreeError, suggestion
 from dtree_spark.model import limits
 from dtree_spark.model.columns import Column, is_known_type
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 VECTOR = "vector"  # as a Column's type: ML vectors, or arrays of numbers
 _OUTPUTS = ("prediction", "probability")
@@ -53,7 +50,7 @@ class Roles:
         names = [column.name for column in (*(() if self.vector else self.features), *self.labels)]
         return [*names, *filter(None, (self.weight, self.group, self.marker))]
 
-    def without(self, reasons: dict[str, str]) -> "Roles":
+    def without(self, reasons: dict[str, str]) -> Roles:
         """Leave features out, unless that would leave none."""
         kept = tuple(column for column in self.features if column.name not in reasons)
         return replace(self, features=kept, left_out=self.left_out | reasons) if kept else self
@@ -61,7 +58,7 @@ class Roles:
 
 def assign(
     columns: Sequence[Column],
-    settings: "Settings",
+    settings: Settings,
     vector_features: Callable[[str], list[Column]],
 ) -> Roles:
     """`vector_features` describes the features in a vector column."""
@@ -139,7 +136,7 @@ def _claim(taken: dict[str, str], name: str, role: str) -> None:
     taken[name] = role
 
 
-def _label(column: Column, settings: "Settings") -> Column:
+def _label(column: Column, settings: Settings) -> Column:
     if not is_known_type(column.type):
         raise DTreeError(
             f"The label {column.name!r} holds {column.type}, which a tree cannot predict. "
@@ -155,7 +152,7 @@ def _label(column: Column, settings: "Settings") -> Column:
     return Column(column.name, column.type)
 
 
-def _default_vector(free: list[Column], settings: "Settings") -> str | None:
+def _default_vector(free: list[Column], settings: Settings) -> str | None:
     """A vector called `features` stands for the columns that it was assembled from."""
     if settings.featureCols is not None:
         return None
@@ -171,7 +168,7 @@ def _default_vector(free: list[Column], settings: "Settings") -> str | None:
 
 
 def _vector_features(
-    vector: Column, settings: "Settings", describe: Callable[[str], list[Column]]
+    vector: Column, settings: Settings, describe: Callable[[str], list[Column]]
 ) -> tuple[Column, ...]:
     if vector.type != VECTOR:
         raise DTreeError(
@@ -197,7 +194,7 @@ def _vector_features(
 
 
 def _with_plain_features(
-    roles: Roles, table: _Table, free: list[Column], taken: dict[str, str], settings: "Settings"
+    roles: Roles, table: _Table, free: list[Column], taken: dict[str, str], settings: Settings
 ) -> Roles:
     as_categories = {table.get(name, "categorical").name for name in settings.categoricalCols or ()}
     if settings.featureCols is None:

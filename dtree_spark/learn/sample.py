@@ -35,18 +35,18 @@ class _Lowest(NamedTuple):
     is_full: bool = False  # whether it was trimmed, so that no higher hash can matter
 
     @staticmethod
-    def of(parts: list["_Lowest"], size: int) -> "_Lowest":
+    def of(parts: list[_Lowest], size: int) -> _Lowest:
         numbers, hashes, copies, _ = zip(*parts, strict=True)
         return _Lowest(
             Cells.stack(numbers), np.concatenate(hashes), np.concatenate(copies)
         ).trimmed(size)
 
-    def trimmed(self, size: int) -> "_Lowest":
+    def trimmed(self, size: int) -> _Lowest:
         _, first, groups = np.unique(self.hashes, return_index=True, return_inverse=True)
         copies = np.bincount(groups, self.copies, len(first))
         return self.take(first[:size])._replace(copies=copies[:size], is_full=len(first) >= size)
 
-    def take(self, rows: np.ndarray) -> "_Lowest":
+    def take(self, rows: np.ndarray) -> _Lowest:
         return _Lowest(self.numbers.take(rows), self.hashes[rows], self.copies[rows])
 
 

@@ -59,7 +59,7 @@ class Source(Protocol):
 
     def batches(self, roles: Roles) -> Partitions[Batch]: ...
 
-    def fetched(self, roles: Roles, counts: RowCounts) -> "Source":
+    def fetched(self, roles: Roles, counts: RowCounts) -> Source:
         """A small table as a source in this process, so that it is scanned only once."""
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,12 +12,11 @@ from dtree_spark.learn.partitions import fill_evenly
 from dtree_spark.learn.table import BinnedTable
 from dtree_spark.model.router import Places, Tests
 
-Result = TypeVar("Result")
 # Given some of the nodes (their positions), and their rows, at nodes numbered from 0 in that order.
-Work = Callable[[np.ndarray, Block, Places], Result]
+type Work[Result] = Callable[[np.ndarray, Block, Places], Result]
 
 
-def in_tasks(
+def in_tasks[Result](
     table: BinnedTable,
     planting: Planting,
     tests: Tests,

@@ -15,10 +15,10 @@ class Values(NamedTuple):
     dictionary: pa.Array | None  # None if too many to send before they are known to matter
 
     @staticmethod
-    def of(dictionary: pa.Array, hashes: np.ndarray) -> "Values":
+    def of(dictionary: pa.Array, hashes: np.ndarray) -> Values:
         return Values(np.sort(hashes)[:_SKETCH], dictionary if len(hashes) < _SKETCH else None)
 
-    def merged(self, other: "Values") -> "Values":
+    def merged(self, other: Values) -> Values:
         sketch = np.union1d(self.sketch, other.sketch)[:_SKETCH]
         if len(sketch) == _SKETCH:
             return Values(sketch, None)
@@ -43,7 +43,7 @@ class Summary(NamedTuple):
     highest: np.ndarray
     heaviest: float
 
-    def merged(self, other: "Summary") -> "Summary":
+    def merged(self, other: Summary) -> Summary:
         return Summary(
             self.rows + other.rows,
             self.stored_cells + other.stored_cells,
@@ -51,7 +51,7 @@ class Summary(NamedTuple):
             self.dictionary_bytes + other.dictionary_bytes,
             (self.fingerprint + other.fingerprint) % 2**64,
             self.missing + other.missing,
-            list(map(Values.merged, self.values, other.values)),
+            list(map(Values.merged, self.values, other.values, strict=True)),
             np.minimum(self.lowest, other.lowest),
             np.maximum(self.highest, other.highest),
             max(self.heaviest, other.heaviest),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.bins import Bins
@@ -13,9 +13,6 @@ from dtree_spark.learn.source import RowCounts
 from dtree_spark.learn.summary import Summary
 from dtree_spark.learn.tally import Tally
 from dtree_spark.threads import local_cores
-
-Part = TypeVar("Part")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +42,7 @@ class BinnedTable:
         """A task also holds each row's place, twice while it sorts them, and its amounts."""
         return self.bytes_per_row + 16 + 8 * (tally.span - 1)
 
-    def collected(self) -> "BinnedTable":
+    def collected(self) -> BinnedTable:
         """The same table in this process."""
         self.blocks.describe("collecting the binned rows")
         blocks = self.blocks.collect()
@@ -53,7 +50,7 @@ class BinnedTable:
         self.blocks.release()
         return replace(self, blocks=LocalPartitions.of(blocks, self.threads))
 
-    def aggregate(
+    def aggregate[Part](
         self,
         task: Task[Block, tuple[int, Part]],
         merge: Callable[[Any, Any], Any],
@@ -70,7 +67,7 @@ class BinnedTable:
         self._verify(totals.pop(keys))
         return totals
 
-    def regroup(
+    def regroup[Part, Result](
         self,
         send: Task[Block, tuple[int, Part]],
         buckets: int,
@@ -104,7 +101,7 @@ class BinnedTable:
 class _Seen(int):
     """The sum of the fingerprints of the blocks that a task read."""
 
-    def __add__(self, other: int) -> "_Seen":
+    def __add__(self, other: int) -> _Seen:
         return _Seen(int(self) + int(other))
 
 

@@ -18,11 +18,11 @@ class Totals(NamedTuple):
     digits: dict[int, np.ndarray]  # by place, each key's sum of digits
 
     @staticmethod
-    def of(keys: np.ndarray, numbers: np.ndarray) -> "Totals":
+    def of(keys: np.ndarray, numbers: np.ndarray) -> Totals:
         """The numbers must be finite."""
         return Totals(keys, dict(_digits(numbers))).rekeyed(keys)
 
-    def rekeyed(self, keys: np.ndarray) -> "Totals":
+    def rekeyed(self, keys: np.ndarray) -> Totals:
         """With a new key for each old one. Those that meet are added up."""
         coded = pa.array(keys).dictionary_encode()
         slots, distinct = coded.indices.to_numpy().astype(np.intp), coded.dictionary.to_numpy()
@@ -31,7 +31,7 @@ class Totals(NamedTuple):
             np.add.at(sums, slots, self.digits[place])
         return Totals(distinct, digits)
 
-    def merged(self, other: "Totals") -> "Totals":
+    def merged(self, other: Totals) -> Totals:
         digits = {
             place: np.concatenate([self._at(place), other._at(place)])
             for place in self.digits.keys() | other.digits.keys()

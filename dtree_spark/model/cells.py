@@ -22,7 +22,7 @@ class Cells(NamedTuple):
     zeros: np.ndarray  # per column, what an omitted cell holds
 
     @staticmethod
-    def dense(matrix: np.ndarray, by_column: bool = False) -> "Cells":
+    def dense(matrix: np.ndarray, by_column: bool = False) -> Cells:
         """From a matrix of rows by columns, or of columns by rows."""
         values = np.ascontiguousarray(matrix).reshape(-1)
         height, width = matrix.shape[::-1] if by_column else matrix.shape
@@ -33,13 +33,13 @@ class Cells(NamedTuple):
     @staticmethod
     def sparse(
         values: np.ndarray, row_starts: np.ndarray, columns: np.ndarray, zeros: np.ndarray
-    ) -> "Cells":
+    ) -> Cells:
         layout = row_starts.astype(np.int64, copy=False), columns.astype(np.int32, copy=False)
         zeros = zeros.astype(values.dtype, copy=False)
         return Cells(values, len(row_starts) - 1, len(zeros), 0, 0, *layout, zeros)
 
     @staticmethod
-    def stack(parts: Sequence["Cells"]) -> "Cells":
+    def stack(parts: Sequence[Cells]) -> Cells:
         """The rows of every part; sparse if any part is."""
         if len(parts) == 1:
             return parts[0]
@@ -79,7 +79,7 @@ class Cells(NamedTuple):
         values[self.row_starts.searchsorted(places, "right") - 1] = self.values[places]
         return values
 
-    def to_sparse(self) -> "Cells":
+    def to_sparse(self) -> Cells:
         """The same raw values, without their zeros."""
         if self.is_sparse:
             return self
@@ -88,7 +88,7 @@ class Cells(NamedTuple):
         starts = ragged.offsets(np.bincount(rows, minlength=self.height))
         return Cells.sparse(matrix[rows, columns], starts, columns, np.zeros(self.width))
 
-    def take(self, rows: np.ndarray) -> "Cells":
+    def take(self, rows: np.ndarray) -> Cells:
         if not self.is_sparse:
             return Cells.dense(self.matrix().take(rows, axis=0))
         lengths = self.row_starts[rows + 1] - self.row_starts[rows]

@@ -127,7 +127,7 @@ class Column:
             if isinstance(value, dt.date | np.datetime64):
                 moment = value.astype("M8[us]") if isinstance(value, np.datetime64) else value
                 return float(self._encode_times(pa.array([moment]))[0])
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
         wanted = "dates, such as 2024-01-31" if self.is_time else "numbers"
         raise DTreeError(
@@ -188,7 +188,7 @@ class Column:
         return described | {name: extra for name, extra in extras.items() if extra}
 
     @staticmethod
-    def from_json(described: dict[str, Any]) -> "Column":
+    def from_json(described: dict[str, Any]) -> Column:
         kind = described["type"]
         if not is_known_type(kind) or not isinstance(described["name"], str):
             raise ValueError("a column has no name or an unknown type")

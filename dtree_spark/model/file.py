@@ -53,11 +53,11 @@ def loads(content: bytes, source: str) -> Model:
         return _model(document)
     except ModelFileError:
         raise
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+    except json.JSONDecodeError, UnicodeDecodeError, RecursionError:
         reason = "it is cut short, or is not JSON"
     except (ValueError, zlib.error) as error:
         reason = str(error)
-    except (LookupError, TypeError, AttributeError, ArithmeticError):
+    except LookupError, TypeError, AttributeError, ArithmeticError:
         reason = "a part of it is absent or malformed"
     raise ModelFileError(
         f"{source} is not a whole dtree-spark model: {reason}. "

@@ -42,7 +42,7 @@ class Model:
         """Each label's part of a row of `Tree.values`."""
         widths = [len(label.categories or (None,)) for label in self.labels]
         bounds = ragged.offsets(np.array(widths)).tolist()
-        return list(map(slice, bounds[:-1], bounds[1:]))
+        return list(map(slice, bounds[:-1], bounds[1:], strict=True))
 
     @cached_property
     def used_features(self) -> np.ndarray:

@@ -34,7 +34,7 @@ class Tests(NamedTuple):
     tabled: np.ndarray
 
     @staticmethod
-    def of(tree: Tree, **replaced: np.ndarray) -> "Tests":
+    def of(tree: Tree, **replaced: np.ndarray) -> Tests:
         arrays = {name: getattr(tree, name) for name in Tests._fields[:-2]} | replaced
         arrays["first_tabled"], arrays["tabled"] = _tables(tree, arrays["feature"] >= 0)
         return Tests(**arrays)
@@ -64,11 +64,11 @@ class Places(NamedTuple):
     fractions: np.ndarray | None = None  # None while every row is whole
 
     @staticmethod
-    def at(node: int, rows: np.ndarray) -> "Places":
+    def at(node: int, rows: np.ndarray) -> Places:
         return Places(rows.astype(np.int32, copy=False), np.full(len(rows), node, np.int32))
 
     @staticmethod
-    def join(parts: list["Places"]) -> "Places":
+    def join(parts: list[Places]) -> Places:
         if len(parts) == 1:
             return parts[0]
         rows = np.concatenate([part.rows for part in parts])
@@ -80,7 +80,7 @@ class Places(NamedTuple):
     def shares(self) -> np.ndarray:
         return np.ones(len(self.rows)) if self.fractions is None else self.fractions
 
-    def take(self, entries: np.ndarray | slice) -> "Places":
+    def take(self, entries: np.ndarray | slice) -> Places:
         fractions = None if self.fractions is None else self.fractions[entries]
         return Places(self.rows[entries], self.nodes[entries], fractions)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+lazy import pandas as pd
 
 from dtree_spark.errors import DTreeError, listing, suggestion
 from dtree_spark.model import vectors
@@ -125,8 +126,6 @@ def _index_codes(values: np.ndarray, arities: np.ndarray) -> np.ndarray:
 def _as_table(rows: Any) -> Any:
     if isinstance(rows, pa.Table | pa.RecordBatch):
         return pa.table(rows)
-    import pandas as pd
-
     if isinstance(rows, pd.DataFrame):
         return rows if all(isinstance(name, str) for name in rows) else rows.rename(columns=str)
     if isinstance(rows, list | tuple):
@@ -148,6 +147,6 @@ def _encode(column: Column, table: Any, names: list[str]) -> np.ndarray:
             return column.encode(values.to_numpy())
         try:
             values = pa.array(values, from_pandas=True)
-        except (pa.ArrowException, OverflowError):  # values of several types
+        except pa.ArrowException, OverflowError:  # values of several types
             return np.array([column.encode_one(value) for value in values])
     return column.encode(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values)

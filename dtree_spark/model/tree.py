@@ -41,7 +41,7 @@ class Tree:
     listed_branch: np.ndarray
 
     @staticmethod
-    def leaves(count: int, width: int) -> "Tree":
+    def leaves(count: int, width: int) -> Tree:
         """Unconnected leaves without statistics, to be filled in."""
         arrays: dict[str, np.ndarray] = {
             name: np.full(count, blank, kind) for name, (kind, blank) in NODE_ARRAYS.items()
@@ -50,7 +50,7 @@ class Tree:
         return Tree(**arrays, listed=np.empty(0, np.int32), listed_branch=np.empty(0, np.int32))
 
     @staticmethod
-    def join(parts: Sequence["Tree"]) -> "Tree":
+    def join(parts: Sequence[Tree]) -> Tree:
         """The nodes of every part in one set of arrays, each part's links still its own."""
         arrays = {
             field.name: np.concatenate([getattr(part, field.name) for part in parts])
@@ -106,21 +106,21 @@ class Tree:
         """The roots and all nodes below them, breadth first."""
         return np.concatenate(list(self.levels(roots)))
 
-    def arranged(self, order: np.ndarray, roots: int) -> "Tree":
+    def arranged(self, order: np.ndarray, roots: int) -> Tree:
         """The nodes that `reachable` gave for so many roots, numbered in that order."""
         arrays = {name: getattr(self, name).take(order, axis=0) for name in NODE_ARRAYS}
         kept = ragged.spans(arrays["first_listed"], arrays["listed_count"])
         arrays |= breadth_first_links(arrays["child_count"], arrays["listed_count"], roots)
         return Tree(**arrays, listed=self.listed[kept], listed_branch=self.listed_branch[kept])
 
-    def subtrees(self, roots: Sequence[int] | np.ndarray) -> "Tree":
+    def subtrees(self, roots: Sequence[int] | np.ndarray) -> Tree:
         return self.arranged(self.reachable(roots), len(roots))
 
-    def subtree(self, root: int = 0) -> "Tree":
+    def subtree(self, root: int = 0) -> Tree:
         """What can be reached from `root`, numbered breadth first: the form that is saved."""
         return self.subtrees([root])
 
-    def cut(self, nodes: np.ndarray) -> "Tree":
+    def cut(self, nodes: np.ndarray) -> Tree:
         """The same nodes, with the given ones made leaves. `subtree` drops what hung below."""
         arrays = {name: getattr(self, name).copy() for name in TEST_ARRAYS}
         for name, array in arrays.items():

@@ -30,7 +30,7 @@ def pack(vectors: Iterable[Any], name: str) -> tuple[pa.Array, np.ndarray]:
                 numbers = () if vector is None else getattr(vector, "array", vector)
                 lists.append(np.asarray(numbers, np.float64).reshape(len(numbers)))
                 sizes.append(ABSENT if vector is None else DENSE)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise DTreeError(
                 f"Column {name!r} holds {vector!r}, which is not a vector. "
                 "Give a vector or a list of numbers in every row."

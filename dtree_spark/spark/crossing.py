@@ -22,7 +22,7 @@ class Crossing:
     groups: list[tuple[str | None, list[int]]]  # a type, and the places of its columns
 
     @staticmethod
-    def of(columns: Sequence[tuple[str, str | None]]) -> "Crossing":
+    def of(columns: Sequence[tuple[str, str | None]]) -> Crossing:
         """Each column is its SQL and its type. One of no type crosses as it is."""
         by_type = defaultdict(list)
         for place, (_, kind) in enumerate(columns):

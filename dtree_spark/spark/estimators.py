@@ -15,7 +15,7 @@ from dtree_spark.spark.fitted import TreeModel
 from dtree_spark.spark.opening import opened
 from dtree_spark.spark.params import Declared
 
-_BY_KIND: dict[tuple[str, str], type["TreeEstimator"]] = {}
+_BY_KIND: dict[tuple[str, str], type[TreeEstimator]] = {}
 
 
 class TreeEstimator(Declared, Estimator, DefaultParamsReadable, DefaultParamsWritable):

@@ -1,16 +1,17 @@
 """Evaluation and gains, on a Spark or a pandas DataFrame.
 
-Spark is imported where it is used, so that a saved model can be tested on pandas rows without it.
+Spark is imported lazily, so that a saved model can be tested on pandas rows without it.
 """
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from pyspark.sql import DataFrame
 
 from dtree_spark.errors import DTreeError, suggestion
 from dtree_spark.learn import evaluation
@@ -24,9 +25,9 @@ from dtree_spark.predictor import Predictor
 from dtree_spark.settings import GAIN_SETTINGS, Settings
 from dtree_spark.spark.opening import opened, running_jobs
 from dtree_spark.views.evaluation import Evaluation
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+lazy from dtree_spark.spark import platform, schema
+lazy from dtree_spark.spark.feed import feed
+lazy from dtree_spark.spark.partitions import SparkPartitions
 
 _TASKS_PER_CORE = 4
 
@@ -131,13 +132,11 @@ def arrays_of(table: pd.DataFrame, names: Sequence[str]) -> list[pa.Array]:
 
 
 def summed(
-    frame: "DataFrame",
+    frame: DataFrame,
     labels: Sequence[Column],
     read: Callable[[Iterator[list[pa.Array]]], Iterator[list[Outcome]]],
 ) -> Sums:
     """One pass, in which `read` gets the columns of each batch."""
-    from dtree_spark.spark import platform
-    from dtree_spark.spark.partitions import SparkPartitions
 
     def read_all(batches: Iterator[pa.RecordBatch]) -> Iterator[list[Outcome]]:
         return read(batch.columns for batch in batches if batch.num_rows)
@@ -172,24 +171,21 @@ def _in_process(
     predictor: Predictor, table: pd.DataFrame, needed: list[Column]
 ) -> Iterator[list[Outcome]]:
     arrays = arrays_of(table, [column.name for column in needed])
-    encoded, start = list(map(Column.encode, needed, arrays)), 0
+    encoded, start = list(map(Column.encode, needed, arrays, strict=True)), 0
     for cells in predictor.scorer.encoder.chunks(table) if len(table) else ():
         rows, start = slice(start, start + cells.height), start + cells.height
         answers = predictor.scorer.answers(cells)
         yield _outcomes(predictor.model, answers, [column[rows] for column in encoded])
 
 
-def _on_spark(model: Model, table: "DataFrame", needed: list[Column]) -> Sums:
-    from dtree_spark.spark import schema
-    from dtree_spark.spark.feed import feed
-
+def _on_spark(model: Model, table: DataFrame, needed: list[Column]) -> Sums:
     fed = feed(table, model, [column.name for column in needed])
     answerer, first = fed.answerer, len(fed.inputs)
 
     def read(batches: Iterator[list[pa.Array]]) -> Iterator[list[Outcome]]:
         for run, scorer, _, answers in answerer(batches):
             parts = zip(*(arrays[first:] for arrays in run), strict=True)
-            encoded = list(map(Column.encode, needed, map(pa.concat_arrays, parts)))
+            encoded = list(map(Column.encode, needed, map(pa.concat_arrays, parts), strict=True))
             yield _outcomes(scorer.model, answers, encoded)
 
     selected = [*fed.inputs, *(fed.names[column.name] for column in needed)]

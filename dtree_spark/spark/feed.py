@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, functions
+from pyspark.sql import DataFrame
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.roles import VECTOR
@@ -88,7 +88,7 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
 def _built_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:
     """Makes Spark build arrays and joined texts in the scan's own code, by naming each twice.
 
-    Else Spark 4.3 gives a function the scan's column batches, and turns every column into rows and
+    Else Spark gives a function the scan's column batches, and turns every column into rows and
     back, at twice the cost.
     """
     built, read, names = [], [], iter(_BUILT)
@@ -146,7 +146,7 @@ def _plain_inputs(
         matrix = np.empty((len(encoder.columns), rows))
         matrix[number_places] = doubles.T[: len(number_places)]
         for (place, kind), array in zip(others, crossing.restore(arrays), strict=True):
-            values = array if kind is None else array.cast(pa.int64()).cast(kind)
+            values = array if kind is None else array.cast(kind)
             matrix[place] = encoder.columns[place].encode(values)
         return Cells.dense(matrix, by_column=True)
 
@@ -156,13 +156,11 @@ def _plain_inputs(
 def _carried(column: Column, name: str) -> tuple[str, pa.DataType | None]:
     """How a column reaches Python unharmed, and the type to give it there, if it needs one.
 
-    Arrow lacks some of Java's zones. Pandas drops the zone, and rounds long integers among nulls.
+    Arrow lacks some of Java's zones, so a timestamp crosses as a number.
     """
-    if column.type not in ("bigint", "timestamp", "timestamp_ntz"):
+    if column.type != "timestamp":
         return name, None
-    carrier = "bigint" if hasattr(functions, "arrow_udf") else "string"
-    kind = pa.timestamp("us", column.zone) if column.is_time else pa.int64()
-    return f"CAST({schema.as_number(column, name)} AS {carrier})", kind
+    return schema.as_number(column, name), pa.timestamp("us", column.zone)
 
 
 def _find(columns: list[Column], wanted: Column) -> Column:

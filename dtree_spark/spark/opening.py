@@ -2,16 +2,16 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from pyspark.sql import SparkSession
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.frames import FrameSource
 from dtree_spark.learn.source import TableSource
-
-if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+lazy from dtree_spark.spark import failures, platform
+lazy from dtree_spark.spark.source import SparkSource
 
 
 @contextlib.contextmanager
@@ -19,8 +19,6 @@ def opened(table: Any) -> Iterator[TableSource]:
     if isinstance(table, pd.DataFrame):
         yield FrameSource.from_pandas(table)
     elif hasattr(table, "sparkSession"):
-        from dtree_spark.spark.source import SparkSource
-
         with running_jobs(table.sparkSession) as cleanup:
             yield SparkSource(table, cleanup)
     elif isinstance(table, TableSource):
@@ -32,10 +30,8 @@ def opened(table: Any) -> Iterator[TableSource]:
 
 
 @contextlib.contextmanager
-def running_jobs(spark: "SparkSession") -> Iterator[contextlib.ExitStack]:
+def running_jobs(spark: SparkSession) -> Iterator[contextlib.ExitStack]:
     """Explains their failures. Afterwards nothing is left cached, and the session is as it was."""
-    from dtree_spark.spark import failures, platform
-
     with contextlib.ExitStack() as cleanup:
         cleanup.enter_context(failures.explaining())
         cleanup.enter_context(platform.restoring_properties(spark))

@@ -14,7 +14,7 @@ from pyspark import StorageLevel, cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.errors import DTreeError
-from dtree_spark.learn.partitions import FEW_TASKS, Item, Note, Out, Partitions, Task
+from dtree_spark.learn.partitions import FEW_TASKS, Partitions, Task
 from dtree_spark.spark import failures, platform, worker
 
 log = logging.getLogger("dtree_spark")
@@ -26,7 +26,7 @@ _KEYED = pa.schema([("item", pa.binary()), ("key", pa.int32())])
 
 
 @dataclass(frozen=True, eq=False)
-class SparkPartitions(Partitions[Item]):
+class SparkPartitions[Item](Partitions[Item]):
     frame: DataFrame
     read: Reader
     tasks: int
@@ -36,12 +36,12 @@ class SparkPartitions(Partitions[Item]):
     stored: DataFrame | None = None
 
     @staticmethod
-    def of(
+    def of[Out](
         spark: SparkSession,
         cleanup: contextlib.ExitStack,
         parts: Sequence[Iterable[Out]],
         cores: int,
-    ) -> "SparkPartitions[Out]":
+    ) -> SparkPartitions[Out]:
         """Of parts that find their own items, in a task each."""
 
         def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Out]:
@@ -52,23 +52,23 @@ class SparkPartitions(Partitions[Item]):
         numbers = spark.range(len(parts), numPartitions=len(parts))
         return SparkPartitions(numbers, read, len(parts), cores, cleanup)
 
-    def map(self, convert: Callable[[Item], Out]) -> Partitions[Out]:
+    def map[Out](self, convert: Callable[[Item], Out]) -> Partitions[Out]:
         read = self.read
         converted = replace(self, read=lambda batches: map(convert, read(batches)))
         return cast(Partitions[Out], converted)
 
-    def run(self, task: Task[Item, Out]) -> list[Out]:
+    def run[Out](self, task: Task[Item, Out]) -> list[Out]:
         return self._fetch(self._apply(task, _ITEM, lambda result: [_dump(result)]), _items)
 
     def collect(self) -> list[Item]:
         return self._fetch(self.frame, self.read)
 
-    def store(self, task: Task[Item, Out]) -> Partitions[Out]:
+    def store[Out](self, task: Task[Item, Out]) -> Partitions[Out]:
         items = self._cached(task, _ITEM, lambda item: [_dump(item)])
         self._fill(items.stored)
         return items
 
-    def store_noted(
+    def store_noted[Out, Note](
         self, task: Task[Item, tuple[Out, Note]], merge: Callable[[Note, Note], Note]
     ) -> tuple[Partitions[Out], Note | None]:
         def noted_once(items: Iterator[Item]) -> Iterator[list[bytes | None]]:
@@ -86,15 +86,11 @@ class SparkPartitions(Partitions[Item]):
         self._fill(both.stored)  # in a job of its own, or each task would need a second worker
         return items, notes.fold(lambda note: note, merge)
 
-    def shuffle(
+    def shuffle[Out](
         self, task: Task[Item, tuple[int, Out]], buckets: int
     ) -> Partitions[tuple[int, Out]]:
-        keys = platform.keys_for_partitions(buckets)
-
-        def cells(result: Any) -> list[Any]:
-            return [_dump(result), keys[result[0]]]
-
-        frame = self._apply(task, _KEYED, cells).repartition(buckets, "key").select("item")
+        keyed = self._apply(task, _KEYED, lambda result: [_dump(result), result[0]])
+        frame = keyed.repartitionById(buckets, "key").select("item")
         return replace(self._of_items(frame), tasks=buckets)
 
     def release(self) -> None:
@@ -104,12 +100,12 @@ class SparkPartitions(Partitions[Item]):
     def describe(self, activity: str) -> None:
         platform.describe(self.frame.sparkSession, activity)
 
-    def _of_items(self, frame: DataFrame) -> "SparkPartitions[Any]":
+    def _of_items(self, frame: DataFrame) -> SparkPartitions[Any]:
         return SparkPartitions(frame, _items, self.tasks, self.cores, self.cleanup)
 
     def _cached(
         self, task: Task[Item, Any], schema: pa.Schema, cells: Callable[[Any], list[Any]]
-    ) -> "SparkPartitions[Any]":
+    ) -> SparkPartitions[Any]:
         """The cache is filled by the first job that reads it."""
         unique = uuid.uuid4()  # equal plans share a cache, which two fits at once must not
 
@@ -130,12 +126,12 @@ class SparkPartitions(Partitions[Item]):
 
     def _fetch(self, frame: DataFrame, read: Reader) -> list[Any]:
         # A new DataFrame for each attempt, since one that has run keeps its failed stages.
-        table = self._job(lambda: platform.to_arrow(frame.select("*")))
-        batches = table.to_batches()[::-1] if table else []
+        table = self._job(lambda: frame.select("*").toArrow())
+        batches = table.to_batches()[::-1]
         del table  # batches are popped one by one, so that no result is held twice
         return list(read(batches.pop() for _ in range(len(batches))))
 
-    def _job(self, action: Callable[[], Out]) -> Out:
+    def _job[Out](self, action: Callable[[], Out]) -> Out:
         platform.size_batches(self.frame.sparkSession, self.light_rows)
         for _ in range(_ATTEMPTS - 1):
             try:

@@ -39,7 +39,7 @@ class ModelWriter(MLWriter):
 
     def saveImpl(self, path: str) -> None:
         stores.write(f"{path}/{_MODEL}", file.dumps(self.instance.predictor.model))
-        DefaultParamsWriter.saveMetadata(self.instance, path, _owner(self))
+        DefaultParamsWriter.saveMetadata(self.instance, path, self.sparkSession)
 
 
 class ModelReader(MLReader):
@@ -51,12 +51,7 @@ class ModelReader(MLReader):
         path = stores.surviving(self.sparkSession, str(path))
         source = f"{path}/{_MODEL}"
         instance = self.kind(Predictor(file.loads(stores.read(source), source)))
-        metadata = DefaultParamsReader.loadMetadata(path, _owner(self))
+        metadata = DefaultParamsReader.loadMetadata(path, self.sparkSession)
         instance._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(instance, metadata)
         return instance
-
-
-def _owner(io: MLWriter | MLReader) -> Any:
-    """Spark 3.5 wants the context here, and Spark Connect has only the session."""
-    return platform.context(io.sparkSession) or io.sparkSession

@@ -1,7 +1,6 @@
-"""What differs between Spark's versions, and between a classic session and Spark Connect."""
+"""What differs between a classic session and Spark Connect."""
 
 import contextlib
-import math
 import os
 import re
 import shutil
@@ -11,8 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
 from pyspark.sql import SparkSession
 
 _DESCRIPTION = "spark.job.description"
@@ -29,7 +26,8 @@ def context(spark: SparkSession) -> Any:
 
 def cores(spark: SparkSession) -> int:
     if found := context(spark):
-        return max(1, found.defaultParallelism // int(found.getConf().get("spark.task.cpus", "1")))
+        per_task = float(found.getConf().get("spark.task.cpus", "1"))
+        return max(1, int(found.defaultParallelism / per_task))
     # Spark Connect does not say, but it gives a range one partition for each core.
     partitions = spark.range(1 << 16).selectExpr("spark_partition_id() AS p")
     return partitions.selectExpr("max(p) + 1").collect()[0][0]
@@ -43,7 +41,7 @@ def describe(spark: SparkSession, activity: str) -> None:
 def size_batches(spark: SparkSession, light_rows: bool) -> None:
     """Have this thread's tasks send Python a few megabytes at a time.
 
-    Spark 4 would send up to 64 MB, and to that end weighs a batch after every row, which nearly
+    Spark would send up to 64 MB, and to that end weighs a batch after every row, which nearly
     doubles the time of a scan of light rows. Its tasks read both limits from their job's
     properties, in which the session's own settings replace these.
     """
@@ -85,34 +83,3 @@ def own_python(spark: SparkSession) -> Iterator[None]:
             yield
         finally:
             found.pythonExec = before
-
-
-def to_arrow(frame: Any) -> pa.Table | None:
-    """None if there are no rows."""
-    if hasattr(frame, "toArrow"):
-        table = frame.toArrow()
-    elif context(frame.sparkSession):  # Spark 3.5
-        batches = frame._collect_as_arrow()
-        table = pa.Table.from_batches(batches) if batches else None
-    else:
-        table = frame._to_table()[0]
-    return table if table and table.num_rows else None
-
-
-def keys_for_partitions(count: int) -> list[int]:
-    """For each partition, an integer that `repartition(count, key)` sends there.
-
-    This is `repartitionById`, which Spark has only from 4.1 on. Were Spark's hash to change, some
-    buckets would share a task, and nothing worse.
-    """
-
-    def rotated(words: np.ndarray, places: int) -> np.ndarray:
-        return (words << places) | (words >> (32 - places))
-
-    keys = np.arange(int(count * (math.log(count) + 20)), dtype=np.uint32)
-    words = rotated(rotated(keys * 0xCC9E2D51, 15) * 0x1B873593 ^ 42, 13) * 5 + 0xE6546B64 ^ 4
-    words = (words ^ (words >> 16)) * 0x85EBCA6B
-    words = (words ^ (words >> 13)) * 0xC2B2AE35
-    found = np.zeros(count, int)
-    found[(words ^ (words >> 16)).view(np.int32) % count] = keys
-    return found.tolist()

@@ -1,11 +1,12 @@
 """Adds a model's answers to a DataFrame, with one vectorised function."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
+lazy from pyspark.ml.functions import array_to_vector  # it costs each worker a second
 
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
@@ -16,8 +17,6 @@ from dtree_spark.spark.outputs import DOUBLES, Output, check_names, computed
 
 def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFrame:
     """The input's columns, then the outputs."""
-    from pyspark.ml.functions import array_to_vector  # which would cost each worker a second
-
     check_names(frame.columns, [output.name for output in outputs])
     if not outputs:
         return frame
@@ -25,7 +24,8 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     answerer = fed.answerer
 
     def compute(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
-        for run, scorer, cells, answers in answerer(batches):
+        tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
+        for run, scorer, cells, answers in answerer(tuples):
             made = [output.compute(scorer, cells, answers) for output in outputs]
             whole = pa.StructArray.from_arrays(made, [f"o{place}" for place in range(len(made))])
             bounds = itertools.accumulate((len(part[0]) for part in run), initial=0)
@@ -34,7 +34,8 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
 
     fields = ", ".join(f"o{place}: {output.type}" for place, output in enumerate(outputs))
     with platform.own_python(frame.sparkSession):
-        result = _vectorised(compute, f"struct<{fields}>")(*map(functions.expr, fed.inputs))
+        function = functions.arrow_udf(compute, f"struct<{fields}>")  # type: ignore[call-overload]
+        result = function(*map(functions.expr, fed.inputs))
     added = []
     for place, output in enumerate(outputs):
         made = result[f"o{place}"]
@@ -48,21 +49,3 @@ def score_pandas(frame: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:
     check_names(list(map(str, frame.columns)), [output.name for output in outputs])
     added = computed(outputs, scorer, list(scorer.encoder.chunks(frame)))
     return frame.assign(**{name: made.to_pandas().array for name, made in added.items()})
-
-
-def _vectorised(
-    compute: Callable[[Iterator[tuple[pa.Array, ...]]], Iterator[pa.Array]], result: str
-) -> Any:
-    def of_arrays(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
-        return compute(batch if isinstance(batch, tuple) else (batch,) for batch in batches)
-
-    if hasattr(functions, "arrow_udf"):
-        return functions.arrow_udf(of_arrays, result)  # type: ignore[call-overload]
-    import pandas as pd  # before Spark 4.1, a batch must pass through pandas
-
-    def of_series(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.DataFrame]:
-        tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
-        for made in compute(tuple(map(pa.Array.from_pandas, batch)) for batch in tuples):
-            yield pa.RecordBatch.from_struct_array(made).to_pandas()
-
-    return functions.pandas_udf(of_series, result)  # type: ignore[call-overload]

@@ -89,8 +89,8 @@ class SparkSource:
         crossing = Crossing.of([*selected, *_vector(roles)])
         platform.describe(frame.sparkSession, "collecting a small table")
         platform.size_batches(frame.sparkSession, False)
-        table = platform.to_arrow(schema.select(frame, crossing.sql))
-        if table is None or table.num_rows != counts.usable:
+        table = schema.select(frame, crossing.sql).toArrow()
+        if table.num_rows != counts.usable:
             return self
         batches = [crossing.restore(batch.columns) for batch in table.to_batches()]
         arrays = list(map(pa.concat_arrays, zip(*batches, strict=True)))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pyspark.sql import SparkSession
+lazy from pyspark.ml.connect.readwrite import RemoteMLWriter
 
 from dtree_spark.errors import DTreeError, ModelFileError
 from dtree_spark.model import storage
@@ -141,8 +142,6 @@ def move(spark: SparkSession, source: str, target: str) -> None:
 
 def remove(spark: SparkSession, path: str) -> None:
     if not platform.context(spark):
-        from pyspark.ml.connect.readwrite import RemoteMLWriter
-
         return RemoteMLWriter.handleOverwrite(path, True)
     system, target = _locate(spark, path)
     if system.exists(target):

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
+lazy import arff
+lazy import python_calamine as calamine
 
 from dtree_spark.errors import DTreeError, listing, suggestion
 from dtree_spark.tables import delimited
@@ -38,8 +40,6 @@ def sniffed(
 
 
 def from_excel(content: bytes, source: str, options: ReadOptions, known: Sequence[str]) -> Cells:
-    import python_calamine as calamine
-
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = book.sheet_names
@@ -107,8 +107,6 @@ def from_json(content: bytes, source: str, options: ReadOptions, known: Sequence
 
 
 def from_arff(content: bytes, source: str, options: ReadOptions, known: Sequence[str]) -> Cells:
-    import arff
-
     text = decode(content, source, options.encoding)[0]
     text = re.sub(r"\r\n?", "\n", text)
     # The library would cut fractions off an `integer`, and knows neither dates nor ranges.

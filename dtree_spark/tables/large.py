@@ -7,10 +7,12 @@ import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pandas as pd
+lazy from pyspark.sql import DataFrame, SparkSession
+lazy from pyspark.sql import functions as F
 
 from dtree_spark.spark import sql
 from dtree_spark.tables import conversions, formats, limits
@@ -20,9 +22,6 @@ from dtree_spark.tables.guess import MISSING_WORDS, Reading
 from dtree_spark.tables.kinds import fits
 from dtree_spark.tables.layout import ragged
 from dtree_spark.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
 
 Guess = Callable[[Cells], tuple[Cells, dict[str, Reading]]]
 _RAW = "_unparsed_row"
@@ -75,7 +74,7 @@ class LargeCsv:
             "columnPruning": "false",  # it would hide ragged rows
         }
 
-    def read(self, spark: "SparkSession", guess: Guess) -> "DataFrame":
+    def read(self, spark: SparkSession, guess: Guess) -> DataFrame:
         fields = [self.fields[at] for at in self.places]
         sources = dict(zip(self.cells.table.column_names, map(sql.name, fields), strict=True))
         cells = _with_late_values(lambda: self._rows(spark, {}, ""), self.cells, sources)
@@ -96,7 +95,7 @@ class LargeCsv:
         taken = {*self.fields, _RAW}
         return frame.selectExpr(*(sql.name(n) for n in frame.columns if n not in taken), *columns)
 
-    def _rows(self, spark: "SparkSession", numbers: dict[str, Reading], gap: str) -> "DataFrame":
+    def _rows(self, spark: SparkSession, numbers: dict[str, Reading], gap: str) -> DataFrame:
         """The rows of data. Fields other than `numbers` are text."""
         types = {field: reading.kind.type for field, reading in numbers.items()}
         reader = spark.read.schema(self._schema(types)).options(**self.options, nullValue=gap)
@@ -154,10 +153,8 @@ class LargeCsv:
         value = value.strip().replace(QUOTED_NA, "NA")
         return value.encode(self.foreign).decode("latin-1") if self.foreign else value
 
-    def _recoded(self, frame: "DataFrame", encoding: str) -> "DataFrame":
+    def _recoded(self, frame: DataFrame, encoding: str) -> DataFrame:
         """Spark 4 decodes only Unicode and Latin-1, so workers decode the bytes of other text."""
-        import pandas as pd
-        from pyspark.sql import functions as F
 
         def recode(values: pd.Series) -> pd.Series:
             distinct = values.dropna().unique()
@@ -175,8 +172,8 @@ class LargeCsv:
 
 
 def read_json(
-    spark: "SparkSession", first: File, addresses: list[str], options: ReadOptions, guess: Guess
-) -> "DataFrame":
+    spark: SparkSession, first: File, addresses: list[str], options: ReadOptions, guess: Guess
+) -> DataFrame:
     text, _ = _opening(first, options)
     is_array = text.lstrip().startswith("[")
     reader = spark.read.options(primitivesAsString=True, mode="FAILFAST", multiLine=is_array)
@@ -209,7 +206,7 @@ def _opening(file: File, options: ReadOptions) -> tuple[str, str]:
 
 
 def _with_late_values(
-    frame: Callable[[], "DataFrame"], cells: Cells, sources: dict[str, str]
+    frame: Callable[[], DataFrame], cells: Cells, sources: dict[str, str]
 ) -> Cells:
     """Look through the whole file for values of the columns that the sample leaves empty."""
     table, blanks = cells.table, pa.array(MISSING_WORDS)

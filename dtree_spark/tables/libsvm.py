@@ -1,7 +1,9 @@
 """LIBSVM files. Their indexes start at 1 or, as scikit-learn writes them by default, at 0."""
 
 import re
-from typing import TYPE_CHECKING
+
+lazy from pyspark.ml.linalg import VectorUDT
+lazy from pyspark.sql import DataFrame, SparkSession, functions, types
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.roles import check_width
@@ -10,17 +12,12 @@ from dtree_spark.spark import sql
 from dtree_spark.tables import limits
 from dtree_spark.tables.files import File
 
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-
 # The names tell a model's origin, since a file to be scored need not hold any index 0.
 _NAME_FROM_ZERO = "index {}"
 _LINE = "A LIBSVM line reads '{}'. Write it as `label index:value ...`, with rising indexes."
 
 
-def read(
-    spark: "SparkSession", first: File, addresses: list[str], model: Model | None
-) -> "DataFrame":
+def read(spark: SparkSession, first: File, addresses: list[str], model: Model | None) -> DataFrame:
     from_zero = bool(re.search(rb"(?m)^[^#\s]+ +0:", first.head(limits.SAMPLE_BYTES)))
     width = None
     if model and model.vector:  # the file may use neither the first features nor the last
@@ -41,10 +38,8 @@ def _is_from_zero(model: Model) -> bool:
     return model.features[0].name == _NAME_FROM_ZERO.format(0)
 
 
-def _read_from_zero(spark: "SparkSession", addresses: list[str], width: int | None) -> "DataFrame":
+def _read_from_zero(spark: SparkSession, addresses: list[str], width: int | None) -> DataFrame:
     """Spark's own reader refuses these."""
-    from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql import functions, types
 
     def parsed(part: int, kind: str) -> str:
         return f"transform(pairs, pair -> try_cast(get(split(pair, ':', 2), {part}) AS {kind}))"

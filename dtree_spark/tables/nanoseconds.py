@@ -2,15 +2,15 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy import pyarrow.dataset
+lazy from pyspark.sql import DataFrame, SparkSession
+lazy from pyspark.sql.pandas.types import from_arrow_schema
 
 from dtree_spark.errors import DTreeError
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
+lazy from dtree_spark.spark import platform
 
 _BATCH_ROWS = 1 << 14
 _SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20)}
@@ -23,13 +23,8 @@ def are_in(path: str) -> bool:
     return False  # Spark will say what is wrong with the file
 
 
-def read(spark: "SparkSession", paths: Sequence[str], keyed_under: str | None) -> "DataFrame":
+def read(spark: SparkSession, paths: Sequence[str], keyed_under: str | None) -> DataFrame:
     """Arrow reads a row group in each task. Spark's own switch for this is the whole session's."""
-    import pyarrow.dataset
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    from dtree_spark.spark import platform
-
     keys = {"partitioning": "hive", "partition_base_dir": keyed_under} if keyed_under else {}
     try:
         files = pyarrow.dataset.dataset(list(paths), format="parquet", **keys)

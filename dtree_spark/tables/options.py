@@ -50,7 +50,7 @@ class ReadOptions(BaseModel):
             raise ValueError("give the name of an encoding, such as utf-8") from None
 
     @classmethod
-    def of(cls, **values: Any) -> "ReadOptions":
+    def of(cls, **values: Any) -> ReadOptions:
         try:
             return cls(**values)
         except ValidationError as error:

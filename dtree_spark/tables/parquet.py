@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress, islice
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,6 @@ from dtree_spark.learn.source import Batch, RowCounts, Sieve, task_count
 from dtree_spark.model.columns import Column, type_name
 from dtree_spark.tables.parts import PANDAS_SCHEMA, SPARKS_SCHEMA
 
-Item = TypeVar("Item")
 _PLAIN = re.compile(
     r"bool|int\d+|float|double|decimal128.*|(large_)?string|null|date32.*|timestamp\[\w+\]"
 )
@@ -39,7 +38,7 @@ class RowGroup(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Part(Generic[Item]):
+class _Part[Item]:
     """Read anew whenever it is iterated."""
 
     groups: Sequence[RowGroup]
@@ -79,7 +78,7 @@ class ParquetSource:
     spread: Callable[[Sequence[Iterable[Any]], int], Partitions[Any]] = LocalPartitions
 
     @staticmethod
-    def of(paths: Sequence[str], cores: int) -> "ParquetSource | None":
+    def of(paths: Sequence[str], cores: int) -> ParquetSource | None:
         """None unless the files have the same plain columns."""
         groups: list[RowGroup] = []
         found: list[Column] | None = None
@@ -87,7 +86,7 @@ class ParquetSource:
             try:
                 with pq.ParquetFile(pa.OSFile(path)) as file:
                     footer, columns = file.metadata, _plain_columns(file)
-            except (OSError, pa.ArrowException):
+            except OSError, pa.ArrowException:
                 return None
             if not columns or columns != (found := found or columns):
                 return None
@@ -133,14 +132,14 @@ class ParquetSource:
         parts = self._parts(roles.plain_names, partial(_batches, roles))
         return self.spread([replace(part, verified=True) for part in parts], self.cores)
 
-    def fetched(self, roles: Roles, counts: RowCounts) -> "ParquetSource":
+    def fetched(self, roles: Roles, counts: RowCounts) -> ParquetSource:
         return replace(self, spread=LocalPartitions)
 
     def _named(self, names: Iterable[str]) -> list[Column]:
         wanted = set(names)
         return [column for column in self.columns if column.name in wanted]
 
-    def _parts(
+    def _parts[Item](
         self, names: Iterable[str], convert: Callable[[FrameSource], Iterable[Item]]
     ) -> list[_Part[Item]]:
         """Of about as many rows each."""
@@ -163,7 +162,7 @@ def _plain_columns(file: pq.ParquetFile) -> list[Column] | None:
     is_named_twice = len({name.lower() for name in schema.names}) < len(schema)
     if has_old_times or has_attributes or is_named_twice:
         return None
-    return list(map(Column, schema.names, map(type_name, kinds)))
+    return list(map(Column, schema.names, map(type_name, kinds), strict=True))
 
 
 def _deciding(roles: Roles) -> list[str]:

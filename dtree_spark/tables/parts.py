@@ -3,18 +3,19 @@
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
+lazy from pyspark.ml.linalg import VectorUDT
+lazy from pyspark.sql import DataFrame
+lazy from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from dtree_spark.spark import sql
 from dtree_spark.tables.kinds import FORMULA
 from dtree_spark.views.words import spreadsheet_text
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
 
 Vectors = dict[str, dict[str, Any]]  # columns of lists to store as ML vectors, with their metadata
 # Keys of Parquet's footer.
@@ -31,7 +32,7 @@ _SPARKS_NUMBERS = {r"^(-?\d+)$": r"\1.0", "inf": "Infinity", "nan": "NaN"}
 
 
 def by_spark(
-    frame: "DataFrame", address: str, format: str, separator: str, header: bool, gzipped: bool
+    frame: DataFrame, address: str, format: str, separator: str, header: bool, gzipped: bool
 ) -> None:
     if format == "csv":
         writer = _as_cells(frame).write.options(
@@ -48,7 +49,7 @@ def by_spark(
     writer.format(format).save(address)
 
 
-def _as_cells(frame: "DataFrame") -> "DataFrame":
+def _as_cells(frame: DataFrame) -> DataFrame:
     cells = []
     for name, type in frame.dtypes:
         cell = sql.name(name)
@@ -93,10 +94,6 @@ def _spelt(values: pa.Array, separator: str) -> pa.Array:
 
 
 def parquet_by_arrow(batches: Iterator[pa.Table], folder: Path, vectors: Vectors) -> None:
-    import pyarrow.parquet as pq
-    from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
-
     first = next(batches)
     sparks = from_arrow_schema(first.schema, prefer_timestamp_ntz=True)
     for name, metadata in vectors.items():

@@ -8,9 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
+lazy from pyspark.errors import AnalysisException
+lazy from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.errors import DTreeError, listing
 from dtree_spark.model.columns import Column, type_name
@@ -21,12 +23,9 @@ from dtree_spark.tables.cells import Cells, folded, stacked
 from dtree_spark.tables.files import File
 from dtree_spark.tables.guess import Guesser, Reading
 from dtree_spark.tables.options import ReadOptions
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-
-    from dtree_spark.learn.frames import FrameSource
-    from dtree_spark.tables.parquet import ParquetSource
+lazy from dtree_spark.learn.frames import FrameSource
+lazy from dtree_spark.tables import nanoseconds
+lazy from dtree_spark.tables.parquet import ParquetSource
 
 Fits = Callable[[int, int], bool]  # given a table's rows and columns
 log = logging.getLogger("dtree_spark")
@@ -35,8 +34,8 @@ _KINDS |= {"int": "whole numbers", "double": "numbers", "float": "numbers", "dec
 
 
 def read_table(
-    spark: "SparkSession", source: str | os.PathLike[str], *, model: Any = None, **options: Any
-) -> "DataFrame":
+    spark: SparkSession, source: str | os.PathLike[str], *, model: Any = None, **options: Any
+) -> DataFrame:
     """Read a file, folder, glob, catalog table or `example:NAME`.
 
     Given the `model` (or its predictor) that will score the table, text is read by the model's
@@ -72,9 +71,7 @@ class Source:
         self._categories: dict[str, list[str]] = {}
         self.table = self._read_here() if self.files else None
 
-    def read(self, spark: "SparkSession") -> "DataFrame":
-        from pyspark.errors import AnalysisException
-
+    def read(self, spark: SparkSession) -> DataFrame:
         try:
             frame = self._frame(spark)
         except AnalysisException as error:
@@ -90,7 +87,7 @@ class Source:
         self._log(None if self.table is None else len(self.table), frame.dtypes)
         return frame
 
-    def read_small(self, cores: int, fits: Fits = lambda *_: True) -> "FrameSource | None":
+    def read_small(self, cores: int, fits: Fits = lambda *_: True) -> FrameSource | None:
         """A table that has been read here, without the way through Spark and back."""
         if self.table is None or not fits(*self.table.shape):
             return None
@@ -100,10 +97,8 @@ class Source:
         self._log(len(self.table), [(column.name, column.type) for column in found.columns])
         return found
 
-    def read_parquet(self, cores: int, fits: Fits = lambda *_: True) -> "ParquetSource | None":
+    def read_parquet(self, cores: int, fits: Fits = lambda *_: True) -> ParquetSource | None:
         """Only from one folder on this machine, since Spark has its own rules for folders."""
-        from dtree_spark.tables.parquet import ParquetSource
-
         paths = self._paths()
         if not 0 < len(paths) <= limits.LISTED_FILES or self._format() != "parquet":
             return None
@@ -133,7 +128,7 @@ class Source:
         """Folders named key=value hold a column, which Spark adds."""
         return any(re.search(r"=[^/]*/", f.name.removeprefix(self.name)) for f in self.files)
 
-    def _frame(self, spark: "SparkSession") -> "DataFrame":
+    def _frame(self, spark: SparkSession) -> DataFrame:
         if not self.files:
             if table := files.table_name(self.name, self.options.format):
                 return spark.table(table)
@@ -150,8 +145,6 @@ class Source:
             return large.read_json(spark, first, self.addresses, self.options, self._guess)
         if format == "libsvm":
             return libsvm.read(spark, first, self.addresses, self.model)
-        from dtree_spark.tables import nanoseconds  # and with it Parquet, which text does not need
-
         if format == "parquet" and not first.peek and nanoseconds.are_in(first.name):
             folder = local_path(self.name) if self._is_keyed() else None
             return nanoseconds.read(
@@ -213,7 +206,7 @@ class Source:
         return cells, Guesser(cells, self.options, self.known, self.verbatim).readings()
 
 
-def _stored_files(spark: "SparkSession", source: str) -> list[File]:
+def _stored_files(spark: SparkSession, source: str) -> list[File]:
     """The first files of a source that only Spark can reach."""
 
     @cache

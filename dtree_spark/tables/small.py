@@ -1,18 +1,14 @@
 """Types a table on the driver, where every cell is checked before Spark sees any."""
 
-from typing import TYPE_CHECKING
-
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from pyspark.sql import DataFrame, SparkSession
+lazy from pyspark.sql.pandas.types import from_arrow_schema
 
 from dtree_spark.model.columns import Column, is_known_type, type_name
 from dtree_spark.tables.cells import Cells
 from dtree_spark.tables.guess import Reading
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-
-    from dtree_spark.learn.frames import FrameSource
+lazy from dtree_spark.learn.frames import FrameSource
 
 
 def typed(cells: Cells, readings: dict[str, Reading]) -> pa.Table:
@@ -30,25 +26,17 @@ def is_plain(type: str) -> bool:
     return is_known_type(type) and type not in ("timestamp", "binary")
 
 
-def source(table: pa.Table, categories: dict[str, list[str]], cores: int) -> "FrameSource":
-    from dtree_spark.learn.frames import FrameSource
-
+def source(table: pa.Table, categories: dict[str, list[str]], cores: int) -> FrameSource:
     declared = {name: tuple(values) for name, values in categories.items()}
     columns = [Column(f.name, type_name(f.type), declared.get(f.name)) for f in table.schema]
     arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
     return FrameSource(columns, arrays, {}, cores)
 
 
-def frame(spark: "SparkSession", table: pa.Table, categories: dict[str, list[str]]) -> "DataFrame":
+def frame(spark: SparkSession, table: pa.Table, categories: dict[str, list[str]]) -> DataFrame:
     """Through Arrow, which needs no job and no Python worker."""
-    import pyspark
-    from pyspark.sql.pandas.types import from_arrow_schema
-
     schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
     for column in schema:
         if column.name in categories:
             column.metadata = {"categories": categories[column.name]}
-    if pyspark.__version__ < "4":  # which takes no Arrow table
-        rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        return spark.createDataFrame(list(rows), schema)
     return spark.createDataFrame(table, schema)

@@ -12,17 +12,16 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
+lazy import pyarrow.dataset
+lazy from pyspark.sql import DataFrame
 
 from dtree_spark.errors import DTreeError, listing
 from dtree_spark.model.storage import local_path
 from dtree_spark.tables import files, parts
 from dtree_spark.views.words import spreadsheet_text
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+lazy from dtree_spark.spark import platform, stores
 
 FORMATS = ("parquet", "csv", "json", "orc", "table")
 _PART = re.compile(r"\.?(part-.*|_SUCCESS(\.crc)?|_(started|committed)_.*)")
@@ -56,7 +55,7 @@ class Output:
         is_described = self.format == "parquet" and find_spec("pyspark") is not None
         return self._path is not None and (self.format == "csv" or is_described)
 
-    def write(self, frame: "DataFrame", count_rows: Callable[[], int] | None = None) -> None:
+    def write(self, frame: DataFrame, count_rows: Callable[[], int] | None = None) -> None:
         """`count_rows` tells, once Spark has written them, how many rows there should be."""
         if self.format == "table":
             self._write_table(frame)
@@ -91,7 +90,7 @@ class Output:
                 "delete. Name another output."
             )
 
-    def _save(self, frame: "DataFrame", address: str) -> None:
+    def _save(self, frame: DataFrame, address: str) -> None:
         is_final = not self._path  # here, the parts of a text file are yet to be joined
         gzipped = is_final and self._is_gzipped
         parts.by_spark(frame, address, self.format, self._separator, is_final, gzipped)
@@ -111,8 +110,6 @@ class Output:
                 draft = work / "whole"
                 arrived = self._join(saved, draft, names)
             else:
-                import pyarrow.dataset
-
                 arrived = pyarrow.dataset.dataset(saved, format=self.format).count_rows()
             if count_rows and arrived < count_rows():
                 raise DTreeError(
@@ -151,9 +148,7 @@ class Output:
                         joined.write(block)
         return lines
 
-    def _write_on_store(self, frame: "DataFrame") -> None:
-        from dtree_spark.spark import platform, stores
-
+    def _write_on_store(self, frame: DataFrame) -> None:
         spark, target = frame.sparkSession, self.target.rstrip("/")
         if self.overwrite or platform.context(spark):  # Spark Connect can write only new paths
             if (entries := stores.names(spark, target)) is not None:
@@ -168,7 +163,7 @@ class Output:
                 self._check_replaceable([])
             raise
 
-    def _write_table(self, frame: "DataFrame") -> None:
+    def _write_table(self, frame: DataFrame) -> None:
         spark, name = frame.sparkSession, self.target.removeprefix("table:")
         if not files.TABLE_NAME.fullmatch(name):
             raise DTreeError(f"{name!r} is not a table's name. Write it as table:database.name.")

@@ -83,7 +83,9 @@ def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
         padding = " " * (widths[at] - _width(cell))
         return cell + padding if at in left else padding + cell
 
-    return "\n".join("  ".join(map(padded, row, range(len(row)))).rstrip() for row in rows)
+    return "\n".join(
+        "  ".join(map(padded, row, range(len(row)), strict=True)).rstrip() for row in rows
+    )
 
 
 def _width(text: str) -> int:

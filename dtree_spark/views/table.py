@@ -15,13 +15,14 @@ def nodes(outline: Outline) -> pd.DataFrame:
     tests = [""] * len(tree)
     for _, branch in outline.walk():
         tests[branch.child] = outline.test(branch.condition)
+    names = [model.features[f].name if f >= 0 else None for f in outline.features]
     return pd.DataFrame(
         {
             "node": np.arange(len(tree)),
             "parent": tree.parents(),
             "depth": tree.depths(),
             "test": tests,
-            "feature": [model.features[f].name if f >= 0 else None for f in outline.features],
+            "feature": pd.Series(names, dtype=object),  # as text, a leaf's None would be NaN
             "rows": tree.rows,
             "weight": tree.weight,
             "distribution": _distributions(outline),

@@ -45,7 +45,7 @@ class Bound:
     def measure(self, runner: Runner) -> Record:
         found = runner.measure(*self.sides, once=self.once)
         figure, parts = self.figure(runner, self.sides, found)
-        sides = list(map(_summary, self.sides, found))
+        sides = list(map(_summary, self.sides, found, strict=True))
         return {"figure": figure, "parts": parts, "limit": self.limit, "sides": sides}
 
 

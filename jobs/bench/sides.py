@@ -24,7 +24,7 @@ def installed(dotted: str) -> Any:
     module, _, name = dotted.rpartition(".")
     try:
         return getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         raise Skipped(f"{dotted} is not installed") from None
 
 
@@ -44,7 +44,7 @@ class Side(ABC):
         return names.get(package, package.replace("_", "-"))
 
     @property
-    def source(self) -> "Side | None":
+    def source(self) -> Side | None:
         """The side whose model `prepare` needs."""
         return None
 
@@ -219,7 +219,7 @@ class FromPoints(Side):
     def quality(self, result: Any, held_out: Inputs) -> float | None:
         predictions = result.predict(held_out.points.map(lambda point: point.features)).collect()
         labels = held_out.points.map(lambda point: point.label).collect()
-        return sum(map(float.__eq__, map(float, predictions), labels)) / len(labels)
+        return sum(map(float.__eq__, map(float, predictions), labels, strict=True)) / len(labels)
 
 
 def _indexer(values: Any, columns: list[str], outputs: list[str], invalid: str) -> Any:

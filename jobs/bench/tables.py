@@ -145,7 +145,7 @@ class Mixed(Numeric):
     EXTRAS = (*HOLES, "shop", WEIGHT, "target", "label", "grade")
 
     @classmethod
-    def keeping(cls, rows: int, label: str = "label", *kept: str) -> "Mixed":
+    def keeping(cls, rows: int, label: str = "label", *kept: str) -> Mixed:
         dropped = tuple(name for name in cls.EXTRAS if name not in (label, *kept))
         return cls(
             rows, label=label, dropped=dropped, regression=label == "target", holes=cls.HOLES

@@ -142,7 +142,7 @@ def test_time_zones_and_ansi_mode_change_no_prediction(spark, zone, other, ansi)
     with session_with(spark, other, not ansi):
         assert_column_equality(model.transform(close_values(spark)), "prediction", "label")
     with session_with(spark, "Australia/Sydney", ansi):
-        table = platform.to_arrow(close_values(spark))
+        table = close_values(spark).toArrow()
     integers = {pa.int64(): pd.Int64Dtype()}.get
     assert list(model.predictor.predict(table.to_pandas(types_mapper=integers))) == [*range(8)]
     assert "2024-11-0" in model.predictor.to_text()

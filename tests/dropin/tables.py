@@ -30,7 +30,7 @@ class Case(NamedTuple):
         return [module.SparseVector(len(r), r.nonzero()[0], r[r != 0]) for r in self.matrix]
 
     def points(self):
-        return list(map(LabeledPoint, self.labels, self.vectors(old_linalg)))
+        return list(map(LabeledPoint, self.labels, self.vectors(old_linalg), strict=True))
 
     def frame(self, spark):
         """Held in the JVM, so that MLlib's many passes start no Python worker."""

@@ -79,7 +79,7 @@ def test_draws_depend_on_the_seed_and_not_on_the_rows_places(rows, monkeypatch):
     expected = drawn(frame)
     monkeypatch.setattr(frames, "local_cores", lambda: 7)
     assert drawn(frame.sample(frac=1, random_state=0), localMemoryInMB=0) == expected
-    assert all(map(list.__ne__, drawn(frame, seed=2), expected))
+    assert all(map(list.__ne__, drawn(frame, seed=2), expected, strict=True))
 
 
 @pytest.mark.parametrize("rows", SIZES)

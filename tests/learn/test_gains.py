@@ -66,7 +66,7 @@ def test_weights_missing_values_and_thresholds_against_brute_force(local):
     table = gains(frame, weightCol="w", localMemoryInMB=local)
     for name, found in table.features.iterrows():
         values = frame[name]
-        ways = [values.astype(str)]
+        ways = [values.astype(str).fillna("missing")]
         if name not in CATEGORICAL:
             cuts = np.sort(values.dropna().unique())
             ways = [values.fillna(side) <= cut for side in (-99, 99) for cut in cuts]

@@ -60,7 +60,7 @@ def test_trees_and_probabilities_equal_j48s(shared, name, local_memory):
 @pytest.fixture(scope="module")
 def adult(shared):
     frame = pd.read_parquet(shared / "large" / "adult.parquet")
-    return frame.astype(dict.fromkeys(frame.select_dtypes(object), "category"))[:32_561]
+    return frame.astype(dict.fromkeys(frame.select_dtypes("str"), "category"))[:32_561]
 
 
 def test_adult_equals_j48s_wherever_it_is_pruned(shared, adult):

@@ -1,6 +1,6 @@
 import pyarrow as pa
 
-from dtree_spark.spark import platform, schema
+from dtree_spark.spark import schema
 from dtree_spark.spark.crossing import Crossing
 
 TYPES = ["string", "double", "string", "bigint", "boolean", "double", "bigint", "string", "int"]
@@ -15,7 +15,7 @@ def test_columns_come_back_as_they_were_from_fewer(spark):
     fields = [(f"c{place}", kind) for place, kind in enumerate(TYPES)]
     frame = spark.createDataFrame(ROWS, ", ".join(map(" ".join, fields)))
     crossing = Crossing.of(fields)
-    crossed = platform.to_arrow(schema.select(frame, crossing.sql))
+    crossed = schema.select(frame, crossing.sql).toArrow()
     assert crossed.num_columns == 6
     for first in range(len(ROWS) + 1):  # a slice of a batch starts within its buffers
         arrays = crossing.restore([column.combine_chunks()[first:] for column in crossed.columns])

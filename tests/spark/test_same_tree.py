@@ -170,11 +170,3 @@ def test_the_twin_of_xxhash64(spark):
     frame = spark.createDataFrame(pa.table({"x": numbers}))
     hashes = [row[0] for row in frame.selectExpr("xxhash64(x)").collect()]
     assert hashing.xxhash64(numbers).tolist() == hashes
-
-
-@pytest.mark.parametrize("count", [1, 2, 7, 40])
-def test_each_bucket_gets_its_own_partition(spark, count):
-    keys = list(enumerate(platform.keys_for_partitions(count)))
-    frame = spark.createDataFrame(pd.DataFrame(keys, columns=["bucket", "key"], dtype="int32"))
-    placed = frame.repartition(count, "key").selectExpr("bucket", "spark_partition_id()")
-    assert sorted(map(tuple, placed.collect())) == [(bucket, bucket) for bucket in range(count)]

@@ -19,7 +19,7 @@ class Ends(NamedTuple):
     stops: np.ndarray  # each test at which some end, with their code: node << 32 | code
     at_stops: np.ndarray
 
-    def merged(self, other: "Ends") -> "Ends":
+    def merged(self, other: Ends) -> Ends:
         stops, places = np.unique(np.concatenate([self.stops, other.stops]), return_inverse=True)
         at_stops = np.zeros((len(stops), self.at_stops.shape[1]), np.int64)
         np.add.at(at_stops, places, np.concatenate([self.at_stops, other.at_stops]))

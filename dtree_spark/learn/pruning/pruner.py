@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,7 @@ from dtree_spark.learn.rules import Rules
 from dtree_spark.learn.tally import ROWS, WEIGHT
 from dtree_spark.learn.trainer import Trainer
 from dtree_spark.model.tree import Tree
-
-if TYPE_CHECKING:
-    from dtree_spark.settings import Settings
+lazy from dtree_spark.settings import Settings
 
 log = logging.getLogger("dtree_spark")
 _FOLDS = 5
@@ -31,7 +29,7 @@ _CURVE_POINTS = 200
 class Pruner:
     trainer: Trainer
     rules: Rules
-    settings: "Settings"
+    settings: Settings
     method: str
     draw: Draw
 

@@ -22,7 +22,7 @@ class Sprouts(NamedTuple):
     codes: np.ndarray
     stats: np.ndarray
 
-    def take(self, kept: np.ndarray) -> "Sprouts":
+    def take(self, kept: np.ndarray) -> Sprouts:
         return Sprouts(self.nodes[kept], self.codes[kept], self.stats[kept])
 
 

@@ -20,7 +20,7 @@ class Steps(NamedTuple):
     sums: np.ndarray  # of the tests from each on, then 0
 
     @staticmethod
-    def of(strengths: np.ndarray, terms: np.ndarray) -> "Steps":
+    def of(strengths: np.ndarray, terms: np.ndarray) -> Steps:
         tests = np.flatnonzero(strengths > -np.inf)
         order = tests[np.argsort(strengths[tests], kind="stable")]
         return Steps(strengths[order], np.append(np.cumsum(terms[order][::-1])[::-1], 0))
