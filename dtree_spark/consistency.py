@@ -41,6 +41,8 @@ def check(settings: Settings) -> None:
             f"impurity {settings.impurity!r} does not apply to {settings.task}. "
             f"Use {' or '.join(IMPURITIES[settings.task])}."
         )
+    if settings.frequencyWeights and not settings.weightCol:
+        raise DTreeError("frequencyWeights describes a column of weights. Name it as weightCol.")
     if settings.thresholds and settings.thresholds.count(0) > 1:
         raise DTreeError("At most one of the thresholds may be 0. Raise the others.")
     settings.drawn_features(1)

@@ -13,7 +13,7 @@ import pydantic
 from dtree_spark import consistency
 from dtree_spark.consistency import IMPURITIES, METHOD_OF
 from dtree_spark.errors import DTreeError, suggestion
-lazy from dtree_spark.model.columns import Column
+lazy from dtree_spark.model.columns import Column, same_name
 
 Pruning = Literal[
     "none", "auto", "error-based", "pessimistic", "reduced-error", "minimum-error",
@@ -30,6 +30,10 @@ _TOO_FEW_TO_HOLD_OUT = 100
 OUTPUT_COLUMNS = {
     "predictionCol": ("prediction", "The output column of predictions. Empty for none."),
     "probabilityCol": ("probability", "The output column of class probabilities. Empty for none."),
+    "rawPredictionCol": (
+        "rawPrediction",
+        "The probabilities again, for MLlib's evaluators and OneVsRest. Empty for none.",
+    ),
     "leafCol": ("", "An output column for the id of the node at which a row ends."),
     "ruleCol": ("", "An output column for the tests that lead to that node, as text."),
 }
@@ -72,6 +76,10 @@ class Settings(pydantic.BaseModel):
     )
     weightCol: str | None = parameter(None, "A column of row weights. Weight 0 leaves a row out.")
 
+    frequencyWeights: bool | None = parameter(
+        None,
+        "Whether each weight is a count of rows. Default: if the table looks like one of counts.",
+    )
     classWeight: Literal["balanced"] | dict[Any, pydantic.PositiveFloat] | None = parameter(
         None,
         'A factor on the weight of each class, as {class: factor}, or "balanced" to even them out.',
@@ -228,8 +236,18 @@ class Settings(pydantic.BaseModel):
         return f"{name} does not apply to {algorithm} {task}, only to {only}. Leave it out."
 
     def given(self) -> dict[str, Any]:
-        """The settings that differ from their defaults."""
-        return self.model_dump(exclude_defaults=True)
+        """The settings that the user has set, even if to their defaults."""
+        return self.model_dump(exclude_unset=True)
+
+    def spelt_as(self, columns: list[str]) -> Self:
+        """With the columns named as a table names them, where only the case differs."""
+
+        def spelt(named: Any) -> Any:
+            return same_name(named, columns) if isinstance(named, str) else list(map(spelt, named))
+
+        named = {k: v for k, v in self.given().items() if k.endswith(("Col", "Cols")) and v}
+        named |= {} if self.labelCols else {"labelCol": self.labelCol}
+        return self.model_copy(update={name: spelt(value) for name, value in named.items()})
 
     def recorded(self) -> dict[str, Any]:
         """What a model file says of its settings: those that shaped its trees."""

@@ -18,7 +18,8 @@ INTRODUCTION = """# Parameters
 
 Each is a keyword of the estimators that it applies to, a key of the settings file, and a flag of
 `dtree-spark train`: `maxDepth` is `--max-depth`. In Python the estimator's class stands for
-`algorithm` and `task`. A parameter that does not apply, or that contradicts another, is an error.
+`algorithm` and `task`. A parameter that does not apply, or that contradicts another, is an error,
+even if it is set to its default value.
 `maxMemoryInMB` and `localMemoryInMB` never change the tree. Categories do not count against
 `maxBins`. [Pruning](pruning.md) and [Ensembles](ensembles.md) explain theirs.
 """
@@ -34,7 +35,8 @@ def parameters_page():
         listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""
         lines.append(f"| `{name}` | {default} | {only} | {field.description}{listed} |")
     for name, (default, description) in OUTPUT_COLUMNS.items():
-        lines.append(f"| `{name}` | `{default!r}` | `transform`, `predict` | {description} |")
+        users = "`transform`" if name == "rawPredictionCol" else "`transform`, `predict`"
+        lines.append(f"| `{name}` | `{default!r}` | {users} | {description} |")
     return "\n".join(lines) + "\n"
 
 

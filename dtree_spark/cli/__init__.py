@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 lazy from importlib.metadata import version
 
-from dtree_spark.cli import flags, session
+from dtree_spark.cli import flags, interrupts, session
 from dtree_spark.errors import DTreeError, suggestion
 
 COMMANDS = {
@@ -26,7 +26,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake."""
     try:
-        with _console():
+        with interrupts.handled(), _console():
             _run(list(sys.argv[1:] if arguments is None else arguments))
             sys.stdout.flush()
     except DTreeError as error:
@@ -35,6 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as done:  # after --help
         return int(done.code or 0)
     except KeyboardInterrupt:
+        if arguments is None:  # Python would wait for the threads that are still growing trees
+            os._exit(130)
         return 130
     except BrokenPipeError:  # as under `| head`; Python would complain again on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

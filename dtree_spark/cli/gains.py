@@ -23,7 +23,8 @@ def run(given: argparse.Namespace) -> None:
     def measure(rows: Any) -> GainTable:
         with training.naming_flags(), opened(rows) as source:
             settings = training.settings_for(source, values | {"task": "classification"})
-            return gains(source, **settings.given())
+            chosen = {name: value for name, value in settings.given().items() if name != "task"}
+            return gains(source, **chosen)
 
     table = data.with_training_table(given, values, measure)
     if given.json:

@@ -42,7 +42,8 @@ def declare(parser: flags.Parser) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="Replace an existing output.")
     for name, (_, content) in OUTPUT_COLUMNS.items():
-        parser.add_argument(flags.flag_of(name), dest=name, metavar="NAME", help=content)
+        if name != "rawPredictionCol":  # which only MLlib's stages read
+            parser.add_argument(flags.flag_of(name), dest=name, metavar="NAME", help=content)
     data.declare(parser)
 
 
@@ -52,9 +53,9 @@ def run(given: argparse.Namespace) -> None:
     predictor = functools.cache(lambda: load(given.model))
 
     names = {
-        key: default if (name := getattr(given, key)) is None else name
+        key: default if (name := getattr(given, key, None)) is None else name
         for key, (default, _) in OUTPUT_COLUMNS.items()
-    }
+    } | {"rawPredictionCol": ""}
 
     def score(table: Any) -> None:
         write = _write_on_spark if hasattr(table, "sparkSession") else _write_here
@@ -69,10 +70,11 @@ def run(given: argparse.Namespace) -> None:
 
     model = predictor().model if local_path(given.model) else lambda: predictor().model
     labels = () if callable(model) else model.labels
-    if output.suits_arrow and all(small.is_plain(label.type) for label in labels):
-        data.with_batches(given, score, model, is_passed_on)
-    else:
-        data.with_table(given, score, model, is_passed_on, output.format == "table")
+    with output:
+        if output.suits_arrow and all(small.is_plain(label.type) for label in labels):
+            data.with_batches(given, score, model, is_passed_on)
+        else:
+            data.with_table(given, score, model, is_passed_on, output.format == "table")
 
 
 def _write_on_spark(

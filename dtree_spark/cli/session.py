@@ -10,16 +10,15 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 lazy from pyspark import SparkConf, SparkContext
 lazy from pyspark.sql import SparkSession
 
-from dtree_spark.cli import configured
+from dtree_spark.cli import configured, interrupts
 from dtree_spark.cli.flags import Parser
 from dtree_spark.errors import DTreeError
-from dtree_spark.threads import local_cores
+from dtree_spark.threads import local_cores, thread_pool
 lazy from dtree_spark.spark.platform import context
 
 # PySpark warns of pandas 3 in every process, although only Arrow's batches cross to it here.
@@ -84,10 +83,11 @@ def started(
     if active := SparkSession.getActiveSession():
         yield active
         return
-    with ThreadPoolExecutor(1) as background:
+    with thread_pool(1) as background:
         background.submit(meanwhile)
         spark = _start(given, is_light, uses_catalog)
         try:
+            interrupts.listen()
             yield spark
         finally:
             spark.stop()
@@ -211,7 +211,8 @@ def _without_chatter() -> Iterator[None]:
     def relay(source: int, console: int) -> None:
         with open(source, "rb") as lines, open(console, "wb", buffering=0) as out:
             for line in lines:
-                if not _CHATTER.match(line.decode("utf-8", "replace")):
+                is_chatter = _CHATTER.match(line.decode("utf-8", "replace"))
+                if not is_chatter and not interrupts.happened.is_set():
                     out.write(line)
 
     sys.stderr.flush()

@@ -83,7 +83,7 @@ class PointSource:
     def count(self, roles: Roles) -> RowCounts:
         return self.counts
 
-    def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
+    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
         return self.batches(roles)
 
     def batches(self, roles: Roles) -> Partitions[Batch]:

@@ -32,10 +32,12 @@ class Preset(Settings):
         """From MLlib's parameters, some of which have a wider range there."""
         if isinstance(values["maxBins"], int):
             values["maxBins"] = min(values["maxBins"], _MOST_BINS)
-        return cls.of(**{"minInstancesPerNode": 1, "prune": "none"} | values)
+        return cls.of(
+            **{"minInstancesPerNode": 1, "prune": "none", "frequencyWeights": False} | values
+        )
 
     def recorded(self) -> dict[str, Any]:
-        given = self.given()
+        given = self.model_dump(exclude_defaults=True).keys() - {"frequencyWeights"}
         return {name: value for name, value in super().recorded().items() if name in given}
 
     @property

@@ -20,8 +20,8 @@ from dtree_spark.spark.persistence import ModelWriter
 
 log = logging.getLogger("dtree_spark")
 # Where PySpark's pipelines and tuners put their parts. Only Python can load those that hold a
-# drop-in, and it picks a part's class by the name in its metadata.
-_PART = re.compile(r"/(stages/\d+_[^/]+|bestModel|subModels/(fold\d+/)?\d+)/*$")
+# drop-in, and it picks a part's class by the name in its metadata. They write their own first.
+_PART = re.compile(r"/(stages/\d+_[^/]+|bestModel|model_\d+|subModels/(fold\d+/)?\d+)/*$")
 
 
 class SparkFolder(NamedTuple):
@@ -111,7 +111,9 @@ class EstimatorWriter(_Writer):
 
 class MlWriter(EstimatorWriter):
     def save(self, path: str) -> None:
-        self._is_part = bool(_PART.search(str(path)))
+        place = _PART.search(str(path))
+        owner = place and SparkFolder(self.sparkSession, str(path)[: place.start()]).metadata()
+        self._is_part = bool(owner and re.search(r'"class": ?"pyspark\.ml\.', owner))
         super().save(path)
 
     def saveImpl(self, path: str) -> None:

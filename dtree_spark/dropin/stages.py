@@ -45,17 +45,6 @@ class _Stage(Params, MLReadable, MLWritable):
         value = self.getOrDefault(name) if defined else None
         return None if value == "" else value
 
-    def _thresholds(self, classes: int) -> tuple[float, ...] | None:
-        given = self._value("thresholds")
-        if given is None:
-            return None
-        if len(given) != classes or min(given) < 0 or list(given).count(0) > 1:
-            raise DTreeError(
-                f"thresholds cannot be {given}. Give one number for each of the {classes} classes, "
-                "none negative and at most one of them 0."
-            )
-        return tuple(given)
-
 
 def _setter(name: str) -> Callable[[Params, Any], Params]:
     return lambda self, value: self._set(**{name: value})
@@ -89,7 +78,9 @@ class Trainer(_Stage):
         preset = Preset.from_mllib(task=self._task, forest="numTrees" in names, **values)
         with opened(dataset) as source:
             model = grow(source, preset)
-        fitted = self._model(replace(model, thresholds=self._thresholds(model.outputs[0].stop)))
+        fitted = self._model(
+            replace(model, thresholds=model.checked_thresholds(self._value("thresholds")))
+        )
         return self._copyValues(fitted)._resetUid(self.uid)
 
 
@@ -102,7 +93,7 @@ class Fitted(_Stage):
     def predictor(self) -> Predictor:
         """The same model without Spark, with the present `featuresCol` and `thresholds`."""
         model = self._predictor.model
-        now = self._value("featuresCol"), self._thresholds(model.outputs[0].stop)
+        now = self._value("featuresCol"), model.checked_thresholds(self._value("thresholds"))
         if now != (model.vector, model.thresholds):
             self._predictor = Predictor(replace(model, vector=now[0], thresholds=now[1]))
         return self._predictor

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dtree_spark.dropin import binary
-from dtree_spark.model import limits, ragged
+from dtree_spark.model import ragged
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import STOP, Tree
@@ -69,8 +69,9 @@ def on_vectors(model: Model, api: binary.Api) -> Model:
         vector=model.vector or "features",
         thresholds=thresholds,
         tree_weights=None,
+        class_weights=None,
     )
-    before, after = binary.arities(model), binary.arities(result)
+    before, after = np.array([*map(len, places), 0]), binary.arities(result)
     numbers, trees = np.concatenate(places), []
     for tree in model.trees:
         left = binary.left_sets(tree, before)
@@ -87,12 +88,12 @@ def _numbered(column: Column) -> tuple[Column, np.ndarray]:
     if column.categories is None:
         return Column(column.name), np.empty(0, int)
     values, names = column.categories, column.category_names
-    most = max(len(values), limits.CLASSES)
-    if column.is_number and all(0 <= value < most and value % 1 == 0 for value in values):
+    if column.has_small_codes:
         places = np.array(values).astype(int)
         names = names if places.tolist() == list(range(len(values))) else None
     else:
-        places, names = np.arange(len(values)), tuple(map(str, values))
+        names = (*map(str, values), *["(any other)"] * column.partial)
+        places = np.arange(len(names))
     return Column(column.name, "int", tuple(range(places.max(initial=0) + 1)), names), places
 
 

@@ -21,6 +21,7 @@ from dtree_spark.learn.tally import (
     centre,
     power_above,
 )
+from dtree_spark.learn.weights import case_weight
 from dtree_spark.model.router import Tests
 from dtree_spark.model.tree import Tree
 lazy from dtree_spark.settings import Settings
@@ -39,14 +40,13 @@ def tally_for(table: BinnedTable, settings: Settings) -> Tally:
         ENTROPY if settings.impurity == "entropy" or settings.algorithm in ("id3", "c45") else GINI,
         tuple(len(label.categories) for label in roles.labels if label.categories),
         summary.rows,
-        weighted=bool(roles.weight) or (c45 and any(f.missing_share for f in roles.features)),
+        weighted=table.is_weighted or (c45 and any(f.missing_share for f in roles.features)),
         weight_unit=unit,
-        # C4.5 counts weights as cases. Weights that are all below 1 cannot be meant that way.
-        weight_scale=min(summary.heaviest, 1.0) if c45 else unit,
+        weight_scale=case_weight(table) if c45 else unit,
     )
     if not roles.targets:
         return tally
-    ranges = list(zip(summary.lowest.tolist(), summary.highest.tolist(), strict=True))
+    ranges = summary.extremes[:, [0, -1]].tolist()
     centres = [0.0 if settings.algorithm == "mllib" else centre(*ends) for ends in ranges]
     reaches = [max(mid - low, high - mid) for mid, (low, high) in zip(centres, ranges, strict=True)]
     units = tuple(power_above(reach or max(reaches) or 1.0) for reach in reaches)
@@ -58,7 +58,8 @@ def rules_for(table: BinnedTable, tally: Tally, settings: Settings) -> Rules:
     # A lone tree on all the rows is CART's, whatever it is called.
     ensemble = algorithm == "forest" and (settings.draws_bags or settings.numTrees != 1)
     per_leaf = _ROWS_PER_LEAST_LEAF // (10 if ensemble else 1)
-    least = settings.minInstancesPerNode or max(1 + (algorithm == "c45"), table.rows // per_leaf)
+    usual = max(1 + (algorithm == "c45"), _usual_least(table, per_leaf))
+    least = settings.minInstancesPerNode or usual
     if settings.classWeight:
         tally = replace(tally, class_weights=_class_weights(table, tally, settings.classWeight))
     fraction = settings.minWeightFractionPerNode
@@ -71,6 +72,15 @@ def rules_for(table: BinnedTable, tally: Tally, settings: Settings) -> Rules:
         min_weight=float(fraction and fraction * _totals(table, tally)[WEIGHT]),
         random=settings.splitter == "random",
     )
+    least_split, least_split_weight = settings.minInstancesPerSplit, 0.0
+    if table.copies > 1 and algorithm != "adaboost":  # the sizes are of the rows that were counted
+        one = min(tally.class_weights or [1.0]) / tally.weight_scale * (1 - 1e-9)
+        least_split, least_split_weight = -(-least_split // table.copies), least_split * one
+        if algorithm == "c45":  # whose least size is a weight anyway
+            tests = tests._replace(min_rows=least / tally.weight_scale)
+        elif settings.minInstancesPerNode:
+            lightest = max(tests.min_weight, least * one)
+            tests = tests._replace(min_rows=float(-(-least // table.copies)), min_weight=lightest)
     usual_depth = 1 if algorithm == "adaboost" else np.inf
     depth = usual_depth if settings.maxDepth is None else settings.maxDepth
     rules = Rules(
@@ -79,7 +89,8 @@ def rules_for(table: BinnedTable, tally: Tally, settings: Settings) -> Rules:
         tests,
         max_depth=min(depth, (settings.maxLeafNodes or np.inf) - 1),
         min_gain=settings.minInfoGain and settings.minInfoGain / max(tally.gain_unit, 1e-300),
-        min_split_rows=settings.minInstancesPerSplit,
+        min_split_rows=least_split,
+        min_split_weight=least_split_weight,
         min_purity=settings.minPurity or np.inf,
         drawn_features=settings.drawn_features(table.bins.width),
         category_penalty=_category_penalty(table, settings, ensemble),
@@ -93,6 +104,15 @@ def rules_for(table: BinnedTable, tally: Tally, settings: Settings) -> Rules:
     if algorithm == "mllib":
         return _mllib(rules, min(settings.maxBins or 32, table.rows))
     return replace(rules, splits_at_zero_gain=True)
+
+
+def _usual_least(table: BinnedTable, per_leaf: int) -> int:
+    """The rows in a leaf grow with the table, but stay well below those of a rare class."""
+    least, strata = table.rows // per_leaf, table.counts.strata
+    if table.roles.targets or not strata:
+        return least
+    rarest = min((rows for rows in strata.values() if rows >= 10), default=table.rows)
+    return min(least, max(rarest // 4, least // 10))
 
 
 def _category_penalty(table: BinnedTable, settings: Settings, ensemble: bool) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from dtree_spark.errors import DTreeError
-from dtree_spark.learn import categories, edges, identifiers, sample
+from dtree_spark.learn import categories, edges, identifiers, sample, weights
 from dtree_spark.learn.bins import Bins
 from dtree_spark.learn.drafts import Codebook, Draft, Drafter
 from dtree_spark.learn.partitions import Partitions
@@ -15,11 +15,13 @@ from dtree_spark.learn.roles import Roles
 from dtree_spark.learn.source import RowCounts, Source
 from dtree_spark.learn.summary import Summary
 from dtree_spark.learn.table import BinnedTable
+from dtree_spark.model import limits
 from dtree_spark.model.columns import Column
 lazy from dtree_spark.settings import Settings
 
 log = logging.getLogger("dtree_spark")
 _ID3_CATEGORIES = 32  # ID3 takes an integer column of up to this many values as categories
+_FEWEST_BINS = 255
 _SPARSE_DENSITY = 0.15  # a stored cell takes five bytes, a dense one a byte
 ColumnBins = dict[str, edges.ColumnBins]
 
@@ -31,12 +33,15 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     if small and settings.localMemoryInMB:
         source = source.fetched(roles, counts)
     most = settings.maxBins or (65_535 if small else 255)
-    drawn = sample.draw(source, roles, counts.usable, most, settings.whole_rows)
+    drawn = sample.draw(source, roles, counts, most, settings.whole_rows)
     sparse = bool(roles.vector) and _density(drawn) < _SPARSE_DENSITY
-    roles, chosen, few_valued = _choose_bins(roles, drawn, counts, most, settings)
+    roles, chosen, few_valued, repeated = _choose_bins(roles, drawn, counts, most, settings)
     del drawn
+    most_values = max((len(bins.tops) for bins in chosen.values()), default=0)
+    # In a table of counts every value is in a few rows, so that has to be known first.
+    kept = roles if roles.weight else roles.without(repeated)
     while True:
-        drafted = replace(roles, features=tuple(_as_drafted(roles, few_valued)))
+        drafted = replace(kept, features=tuple(_as_drafted(kept, few_valued)))
         batches = source.batches(drafted)
         batches.describe("binning the rows")
         drafter = Drafter(drafted, _bins(drafted, chosen, True), sparse)
@@ -45,9 +50,16 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
             raise DTreeError("The table was empty when read again. Train on a stable copy of it.")
         found = zip(drafted.coded, summary.values, strict=True)
         mistaken = {column.name for column, values in found if values.distinct > _ID3_CATEGORIES}
-        if not few_valued & mistaken:
-            return _translate(drafted, chosen, drafts, summary, counts, settings)
-        few_valued -= mistaken  # the sample missed their rare values
+        are_counts = weights.are_counts(summary, most_values, settings)
+        if few_valued & mistaken:  # the sample missed their rare values
+            few_valued -= mistaken
+        elif (
+            kept is roles and not are_counts and roles.without(repeated).features != roles.features
+        ):
+            kept = roles.without(repeated)
+        else:
+            table = _translate(drafted, chosen, drafts, summary, counts, settings, are_counts)
+            return weights.expand(table) if are_counts else table
         drafts.release()
 
 
@@ -70,25 +82,49 @@ def _density(drawn: sample.Sample) -> float:
 
 def _choose_bins(
     roles: Roles, drawn: sample.Sample, counts: RowCounts, most: int, settings: Settings
-) -> tuple[Roles, ColumnBins, set[str]]:
-    """Also leaves out numeric identifiers, and names the columns that ID3 takes as categories."""
+) -> tuple[Roles, ColumnBins, set[str], dict[str, str]]:
+    """Also leaves out numeric identifiers, and names the columns that ID3 takes as categories and
+    those that identify a few rows each."""
     mllib = settings.algorithm == "mllib"
-    chosen, reasons, few_valued = {}, {}, set()
-    found = edges.distinct_values(drawn, drawn.weights if mllib else None)
-    for column, values in zip(roles.numbered, found, strict=True):
-        if column.name in roles.removable and (
-            reason := identifiers.number_reason(column, values, drawn, counts)
-        ):
-            reasons[column.name] = reason
+    chosen, reasons, repeated, few_valued = {}, {}, {}, set()
+    found = list(edges.distinct_values(drawn, drawn.weights if mllib else None))
+    if not settings.maxBins:
+        most = _affordable(most, [len(values.values) for values in found], roles, counts, settings)
+    rare = [edges.distinct_values(stratum, stratum.copies) for stratum in drawn.rare]
+    rows_each = counts.usable / max(1, drawn.numbers.height)
+    for column, values, *of_rare in zip(roles.numbered, found, *rare, strict=True):
+        if column.name in roles.removable:
+            if reason := identifiers.number_reason(column, values, drawn, counts):
+                reasons[column.name] = reason
+            elif reason := identifiers.repeated_number_reason(column, values, drawn, counts):
+                repeated[column.name] = reason
         # Where MLlib would draw a sample, there is no one tree to match, and our bins are better.
         if mllib and drawn.whole and counts.usable <= settings.whole_rows:
             chosen[column.name] = edges.mllib_bins(values, min(most, counts.usable))
         else:
-            chosen[column.name] = edges.quantile_bins(values, most, drawn.whole and not mllib)
+            chosen[column.name] = edges.stratified_bins(
+                values, of_rare, most, drawn.whole and not mllib, rows_each
+            )
         is_code = column.is_integer and not roles.vector and len(values.values) <= _ID3_CATEGORIES
         if settings.algorithm == "id3" and is_code:
             few_valued.add(column.name)
-    return roles.without(reasons), chosen, few_valued
+    return roles.without(reasons), chosen, few_valued, repeated
+
+
+def _affordable(
+    most: int, distinct: list[int], roles: Roles, counts: RowCounts, settings: Settings
+) -> int:
+    """The default number of bins, halved until a histogram is well within its limit."""
+    weighs = bool(roles.weight) or settings.algorithm in ("c45", "adaboost")
+    classes = 1 if roles.targets else len(counts.strata or ()) * len(roles.labels)
+    per_bin = 8 * classes * (1 + 2 * weighs + 4 * len(roles.targets))
+    # With fewer bins than classes no leaf gets pure, and the tree outgrows what the bins saved.
+    while most // 2 >= max(_FEWEST_BINS, 2 * classes):
+        sizes = np.minimum(distinct, most) * per_bin
+        if max(sizes.sum() * 4 / 3, sizes.max(initial=0) * 8) <= limits.HISTOGRAM_BYTES:
+            break
+        most //= 2
+    return most
 
 
 def _as_drafted(roles: Roles, few_valued: set[str]) -> list[Column]:
@@ -101,10 +137,16 @@ def _as_drafted(roles: Roles, few_valued: set[str]) -> list[Column]:
 def _bins(roles: Roles, chosen: ColumnBins, numbers_only: bool) -> Bins:
     return Bins.of(
         [
-            chosen[column.name] if column.categories is None else len(column.categories)
+            chosen[column.name] if column.categories is None else _category_bins(column)
             for column in (roles.numbered if numbers_only else roles.features)
         ]
     )
+
+
+def _category_bins(column: Column) -> edges.ColumnBins | int:
+    """Ordered categories are split as the numbers that code them."""
+    count = len(column.categories or ())
+    return edges.ColumnBins(np.arange(1.0, count + 1), True) if column.ordered and count else count
 
 
 def _translate(
@@ -114,8 +156,9 @@ def _translate(
     summary: Summary,
     counts: RowCounts,
     settings: Settings,
+    are_counts: bool,
 ) -> BinnedTable:
-    roles, dictionaries = categories.settle(drafted, drafts, summary, settings)
+    roles, dictionaries = categories.settle(drafted, drafts, summary, settings, are_counts)
     bins = _bins(roles, chosen, False)
     coded = np.array([not roles.vector and c.categories is not None for c in roles.features])
     codebook = Codebook(dictionaries, np.flatnonzero(~coded), np.flatnonzero(coded), bins.code_type)

@@ -9,7 +9,8 @@ import numpy as np
 
 from dtree_spark.errors import DTreeError
 from dtree_spark.learn.blocks import Block
-from dtree_spark.learn.draws import ALL, Draw, Planting
+from dtree_spark.learn.draws import Draw, Planting
+from dtree_spark.learn.growth import check_nodes
 from dtree_spark.learn.partitions import Partitions
 from dtree_spark.learn.pruning import measures
 from dtree_spark.learn.rules import Rules
@@ -34,6 +35,7 @@ def boost(
     rules = replace(rules, tally=tally)
     blocks, stored = table.blocks.map(partial(_weighed, by_class, draw)), None
     trees, says, rounds = [], [], settings.numTrees or 50
+    nodes = 0
     for number in range(rounds):
         if table.is_local or number % _ROUNDS_BETWEEN_STORES == _ROUNDS_BETWEEN_STORES - 1:
             blocks = stored = _store(blocks, stored)
@@ -46,6 +48,8 @@ def boost(
         if error >= 1 - 1 / classes - 1e-12 and error > 0:
             break
         trees.append(tally.finish(replace(tree, gain=measures.gains(tree, tally))))
+        nodes += len(tree)
+        check_nodes(nodes, tally.width)
         if error < 1e-15:
             says.append(1.0)
             break
@@ -72,7 +76,7 @@ def _weighed(by_class: np.ndarray, draw: Draw, block: Block) -> Block:
 
 
 def _reweighed(tests: Tests, predicted: np.ndarray, factors: np.ndarray, block: Block) -> Block:
-    wrong = predicted.take(Planting((ALL,)).places(tests, block, 0).nodes) != block.labels[:, 0]
+    wrong = predicted.take(next(Planting().places(tests, block)).nodes) != block.labels[:, 0]
     return block._replace(weights=factors.take(wrong.view(np.uint8)) * np.asarray(block.weights))
 
 

@@ -18,17 +18,22 @@ lazy from dtree_spark.settings import Settings
 
 
 def settle(
-    drafted: Roles, drafts: Partitions[Draft], summary: Summary, settings: Settings
+    drafted: Roles,
+    drafts: Partitions[Draft],
+    summary: Summary,
+    settings: Settings,
+    are_counts: bool,
 ) -> tuple[Roles, list[pa.Array | None]]:
     """The final roles, and the dictionary of each of `drafted.coded` that is kept."""
     coded = list(zip(drafted.coded, summary.values, strict=True))
-    reasons = {
-        column.name: reason
-        for column, values in coded
-        if column.type == "string"
-        and column.name in drafted.removable
-        and (reason := identifiers.text_reason(values.distinct, summary.rows))
-    }
+    reasons: dict[str, str] = {}
+    rows = summary.rows
+    for (column, values), gaps in zip(coded, summary.missing[len(drafted.numbered) :], strict=True):
+        if column.type == "string" and column.name in drafted.removable and not column.ordered:
+            reason = identifiers.text_reason(values.distinct, rows)
+            if not reason and not are_counts:
+                reason = identifiers.repeated_text_reason(column.name, values, rows - gaps, rows)
+            reasons |= {column.name: reason} if reason else {}
     roles = drafted.without(reasons)
     labels = {label.name for label in roles.labels}
     kept = [place for place, (column, _) in enumerate(coded) if column.name not in roles.left_out]

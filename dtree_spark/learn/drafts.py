@@ -6,6 +6,7 @@ blocks have reported theirs, those codes are translated to the table's.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from dtree_spark.learn.bins import MISSING, Bins
 from dtree_spark.learn.blocks import Block
 from dtree_spark.learn.roles import Roles
 from dtree_spark.learn.source import Batch
-from dtree_spark.learn.summary import Summary, Values
+from dtree_spark.learn.summary import Summary, Values, Weights, extremes_of
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import Column
 
@@ -60,15 +61,22 @@ class Drafter:
     def _draft(self, batches: list[Batch]) -> tuple[Draft, Summary]:
         numbers = Cells.stack([batch.numbers for batch in batches])
         hashes = hashing.row_hashes(numbers)
-        coded, dictionaries, found = [], [], []
+        coded: list[np.ndarray] = []
+        dictionaries, found, labels = [], [], []
         parts = zip(*(batch.coded for batch in batches), strict=True)
+        of_features, features = hashes, len(self.roles.features) - numbers.width
         for column, arrays in zip(self.roles.coded, parts, strict=True):
-            codes, dictionary = _dictionary_encode(column, arrays)
+            codes, dictionary = _dictionary_encode(column, arrays, len(coded) < features)
             of_values = hashing.value_hashes(dictionary)
-            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + np.insert(of_values, 0, 0).take(codes)
+            of_rows = np.insert(of_values, 0, 0).take(codes)
+            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + of_rows
+            if len(coded) < features:
+                of_features = hashes
+            else:
+                labels.append(of_rows)
             coded.append(codes)
             dictionaries.append(dictionary)
-            found.append(Values.of(dictionary, of_values))
+            found.append(Values.of(dictionary, of_values, np.bincount(codes)[1:]))
         by_target = zip(*(batch.targets for batch in batches), strict=True)
         targets = [np.concatenate(parts) for parts in by_target]
         weighed = [batch.weights for batch in batches if batch.weights is not None]
@@ -78,7 +86,8 @@ class Drafter:
         groups = marked = None
         if self.roles.group:
             encoded = pa.concat_arrays([batch.groups for batch in batches]).dictionary_encode()
-            of_values = np.append(hashing.value_hashes(encoded.dictionary), np.uint64(0))
+            distinct = Column(self.roles.group).checked(encoded.dictionary)
+            of_values = np.append(hashing.value_hashes(distinct), np.uint64(0))
             groups = of_values.take(encoded.indices.fill_null(-1).to_numpy())
             hashes += groups
         if self.roles.marker:
@@ -95,9 +104,10 @@ class Drafter:
             fingerprint=fingerprint,
             missing=np.array([*_missing(numbers), *(np.sum(codes == MISSING) for codes in coded)]),
             values=found,
-            lowest=np.array([target.min() for target in targets]),
-            highest=np.array([target.max() for target in targets]),
-            heaviest=1.0 if weights is None else float(weights.max()),
+            extremes=extremes_of(np.reshape(targets, (len(targets), numbers.height))),
+            weights=None
+            if weights is None
+            else Weights.of(weights, of_features, _mixed([*labels, *map(hashing.bits, targets)])),
         )
         return Draft(
             numbers, coded, dictionaries, targets, weights, groups, marked, fingerprint
@@ -175,11 +185,20 @@ class Codebook:
         return Block(codes, labels, draft.weights, draft.groups, draft.marked, draft.fingerprint)
 
 
-def _dictionary_encode(column: Column, parts: Sequence[pa.Array]) -> tuple[np.ndarray, pa.Array]:
+def _mixed(hashes: list[np.ndarray]) -> np.ndarray:
+    return reduce(lambda first, second: hashing.mix(first) + second, hashes)
+
+
+def _dictionary_encode(
+    column: Column, parts: Sequence[pa.Array], is_feature: bool
+) -> tuple[np.ndarray, pa.Array]:
     values = pa.concat_arrays([part.cast(column.arrow_type, safe=False) for part in parts])
     if pa.types.is_floating(values.type):  # one zero, and NaN as missing
         values = pa.array(values.to_numpy(zero_copy_only=False) + 0.0, from_pandas=True)
+    if column.padded and is_feature:  # a label keeps its padding, so that predictions equal it
+        values = pc.ascii_rtrim(values, " ")
     encoded = values.dictionary_encode()
+    column.checked(encoded.dictionary)
     codes = encoded.indices.fill_null(-1).to_numpy() + 1
     return codes.astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
 

@@ -5,6 +5,7 @@ the keys count the rows class by class, which makes folds and shares even and st
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from dtree_spark.learn import hashing
 from dtree_spark.learn.blocks import Block
-from dtree_spark.model.router import Places, Tests, route
+from dtree_spark.model.router import Places, Tests, route_in_parts
 
 
 @dataclass(frozen=True)
@@ -140,6 +141,8 @@ class Planting:
 
     draws: tuple[Draw, ...] = (ALL,)
 
-    def places(self, tests: Tests, block: Block, root: int) -> Places:
-        """Where the tree's rows end."""
-        return route(tests, block.codes, Places.at(root, self.draws[root].rows(block)))
+    def places(self, tests: Tests, block: Block, roots: Iterable[int] = (0,)) -> Iterator[Places]:
+        """Where the rows of some trees end; one part for each tree, unless rows are divided."""
+        for root in roots:
+            rows = Places.at(root, self.draws[root].rows(block))
+            yield from route_in_parts(tests, block.codes, rows)

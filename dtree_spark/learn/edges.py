@@ -1,5 +1,6 @@
 """Chooses each ordered column's bins from the sample."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,6 +8,10 @@ import numpy as np
 
 from dtree_spark.learn.sample import Sample
 from dtree_spark.model import ragged
+
+_BY_CHANCE = 1e-4  # a stratum's rows are bunched if evenly spread ones would so rarely lie as close
+_MOST_COPIES = 100
+_MARGIN_ROWS = 50  # C4.5 cuts no fewer than 25 rows off a large node, so it gets there in two steps
 
 
 class Distinct(NamedTuple):
@@ -64,6 +69,71 @@ def quantile_bins(column: Distinct, most: int, whole: bool) -> ColumnBins:
     nearest = ((running[:-2] + running[1:-1]) / 2).searchsorted(goals)
     cuts = np.unique(nearest)
     return _between(values[cuts], values[cuts + 1])
+
+
+def stratified_bins(
+    column: Distinct, rare: list[Distinct], most: int, whole: bool, rows_each: float
+) -> ColumnBins:
+    """As `quantile_bins`, with up to a quarter of the edges around the rows of rare strata.
+
+    A sampled row stands for `rows_each` of the table's.
+    """
+    bins = quantile_bins(column, most, whole)
+    if bins.exact or not len(column.values):
+        return bins
+    found = [edge for stratum in rare for edge in _around(stratum, column, bins.tops, rows_each)]
+    ranked = (edge for _, edge in sorted(found, reverse=True) if np.isfinite(edge))
+    added = list(dict.fromkeys(ranked))[: most // 4]
+    if not added:
+        return bins
+    return ColumnBins(
+        np.union1d(quantile_bins(column, most - len(added), False).tops, added), False
+    )
+
+
+def _around(
+    stratum: Distinct, column: Distinct, tops: np.ndarray, rows_each: float
+) -> Iterator[tuple[float, float]]:
+    """Where a stratum's rows bunch in part of a bin: edges close to them, each with its merit."""
+    rare = np.repeat(stratum.values, np.minimum(stratum.counts, _MOST_COPIES).astype(int))
+    stops = rare.searchsorted(tops, "right")
+    sizes = np.diff(stops, prepend=0)
+    bins = np.flatnonzero(sizes >= 3)
+    stops, sizes = stops[bins], sizes[bins]
+    starts, strays = stops - sizes, sizes // 20
+    values, before = column.values, np.append(0, np.cumsum(column.counts))
+    bounds = np.append(0, values.searchsorted(tops, "right"))
+    low, high = rare[starts + strays], rare[stops - 1 - strays]
+    inside = before[values.searchsorted(high, "right")] - before[values.searchsorted(low)]
+    share = ((inside + 1) / (np.diff(before[bounds])[bins] + 1) / (1 - 2 * strays / sizes)).clip(
+        max=1
+    )
+    chance = sizes * share ** (sizes - 2 * strays - 1)
+    for at in np.flatnonzero(chance < _BY_CHANCE).tolist():
+        own, others = rare[starts[at] : stops[at]], values[bounds[bins[at]] : bounds[bins[at] + 1]]
+        merit, margin = (1 - share[at]) * len(own) / len(rare), _MARGIN_ROWS / rows_each
+        for sign, bunch, rest in ((1, own, others), (-1, -own[::-1], -others[::-1])):
+            edges = _below(bunch, rest, strays[at], margin if len(rare) < _MARGIN_ROWS else 0)
+            yield from ((merit, sign * edge) for edge in edges)
+
+
+def _below(bunch: np.ndarray, others: np.ndarray, strays: int, margin: float) -> Iterator[float]:
+    """Edges under a bunch of values, with and without its strays, and `margin` of the others lower.
+
+    The sample is too sparse to tell where the others end, so an edge keeps as close to the bunch as
+    its values are to each other.
+    """
+    with np.errstate(invalid="ignore", over="ignore"):
+        spacing = (bunch[-1] - bunch[0]) / (len(bunch) - 1)
+        least = float(not (bunch % 1).any() and not (others % 1).any())
+        for first in {bunch[0], bunch[strays]}:
+            if place := others.searchsorted(first):
+                gap = first - others[place - 1]
+                start = first - max(min(gap, spacing or gap / 256), least)
+                start = min(start, np.nextafter(first, -np.inf))
+                yield _between(np.array([start]), np.array([first])).tops[0]
+    if margin and (place := others.searchsorted(bunch[0]) - math.ceil(margin)) > 0:
+        yield _between(others[place - 1 : place], others[place : place + 1]).tops[0]
 
 
 def midpoints(below: np.ndarray, above: np.ndarray) -> np.ndarray:

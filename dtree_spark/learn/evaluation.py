@@ -96,7 +96,7 @@ def by_folds(training: Training, count: int) -> Evaluation:
 
 
 def _held_out(training: Training, held: Part) -> Sums:
-    model, table = training.model(held.other), training.table
+    model, table = training.grow(held.other), training.table
     labels, step = model.labels, 1 + _ANSWERS_AT_ONCE // model.outputs[-1].stop
     scorer = training.scorer(model)
 

@@ -14,17 +14,22 @@ from dtree_spark.learn.draws import ALL, Draw
 from dtree_spark.learn.forest import grow_forest
 from dtree_spark.learn.frames import FrameSource
 from dtree_spark.learn.keys import with_keys
+from dtree_spark.learn.ordered import list_ordered
+from dtree_spark.learn.pruning.outliers import clip_outliers
 from dtree_spark.learn.pruning.pruner import Pruner
 from dtree_spark.learn.source import Source
 from dtree_spark.learn.trainer import Trainer
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.model.tree import Tree
+from dtree_spark.model.trimming import trim_categories
 from dtree_spark.settings import Settings
 from dtree_spark.threads import local_cores
 from dtree_spark.views.words import counted
 
 log = logging.getLogger("dtree_spark")
+
+_PREDICTED_SHARE = 0.05  # of the held-out error
 
 
 def fit_frame(frame: Any, settings: Settings) -> Model:
@@ -41,6 +46,8 @@ class Training:
 
     def __init__(self, source: Source, settings: Settings, will_draw: bool = False) -> None:
         """`will_draw` says that folds or shares will be drawn beyond those that `settings` need."""
+        if getattr(source, "ignores_case", False):
+            settings = settings.spelt_as([column.name for column in source.columns])
         started, self.settings = time.perf_counter(), settings
         assigned = roles.assign(source.columns, settings, source.vector_features)
         table = bin_table(source, assigned, settings)
@@ -60,22 +67,50 @@ class Training:
         seconds = time.perf_counter() - started
         log.info(f"Binned {size} in {seconds:.1f} s", extra={"phase": "binning"})
 
-    def model(self, draw: Draw = ALL) -> Model:
-        started, settings = time.perf_counter(), self.settings
-        if settings.grows_forest:
-            model = self._model(*grow_forest(self.trainer, self.rules, settings, draw))
-        elif settings.algorithm == "adaboost":
-            trees, says = boost(self.trainer, self.rules, settings, draw)
-            model = replace(self._model(trees, {}), vote="majority", tree_weights=tuple(says))
-        else:
-            tree, notes = self._pruner(self.method, draw).tree()
-            model = self._model([self.rules.tally.finish(tree)], notes)
+    def model(self) -> Model:
+        """Of all the rows, as users get it."""
+        started = time.perf_counter()
+        model = trim_categories(self.grow(ALL))
+        if curve := model.training.get("pruning_curve"):
+            grown, kept = curve["leaves"][0], curve["leaves"][curve["chosen"]]
+            if kept < grown:
+                log.info(f"Pruned {grown:,} leaves to {kept:,}")
+        for name, (low, high) in model.training.get("clipped", {}).items():
+            log.warning(
+                f"Clipped {name!r} to {low:g} .. {high:g}: no feature explains its outliers"
+            )
         nodes, seconds = sum(map(len, model.trees)), time.perf_counter() - started
-        level = logging.INFO if draw == ALL else logging.DEBUG  # a fold's model is not the user's
-        log.log(
-            level, f"Grew {counted(nodes, 'node')} in {seconds:.1f} s", extra={"phase": "growing"}
-        )
+        log.info(f"Grew {counted(nodes, 'node')} in {seconds:.1f} s", extra={"phase": "growing"})
         return model
+
+    def grow(self, draw: Draw) -> Model:
+        """A model that knows every category of the table, so that it can score the blocks."""
+        settings = self.settings
+        if settings.grows_forest:
+            return self._model(*grow_forest(self.trainer, self.rules, settings, draw))
+        if settings.algorithm == "adaboost":
+            trees, says = boost(self.trainer, self.rules, settings, draw)
+            return replace(self._model(trees, {}), vote="majority", tree_weights=tuple(says))
+        tree, notes = self._single_tree(draw)
+        return self._model([tree], notes)
+
+    def _single_tree(self, draw: Draw) -> tuple[Tree, dict[str, Any]]:
+        """Outliers that no split predicts make every tree seem worse than a leaf on held-out rows.
+
+        So a tree is also grown with them clipped, and wins unless the first does predict them.
+        """
+        tree, notes = self._pruner(self.method, draw).tree()
+        if self.method == "auto" and (table := clip_outliers(self.table)):
+            tally = algorithms.tally_for(table, self.settings)
+            rules = algorithms.rules_for(table, tally, self.settings)
+            trainer = replace(self.trainer, table=table)
+            other, others = Pruner(trainer, rules, self.settings, self.method, draw).tree()
+            (whole, gain), (_, other_gain) = _held_out_gain(notes), _held_out_gain(others)
+            if not gain > other_gain + _PREDICTED_SHARE * whole:
+                ends = table.summary.extremes[:, [0, -1]].tolist()
+                clipped = dict(zip(self.settings.label_names, ends, strict=True))
+                return tally.finish(other), others | {"clipped": clipped}
+        return self.rules.tally.finish(tree), notes
 
     def pruning_path(self) -> dict[str, Any]:
         """Every subtree that cost-complexity pruning can give."""
@@ -90,22 +125,29 @@ class Training:
         return Pruner(self.trainer, self.rules, self.settings, method, draw)
 
     def _model(self, trees: Sequence[Tree], notes: dict[str, Any]) -> Model:
-        table, settings = self.table, self.settings
+        table, settings, weights = self.table, self.settings, self.table.summary.weights
         facts = {
-            "rows": table.rows,
+            "rows": int(weights.total) if table.copies and weights else table.rows,
             "unlabelled_rows": table.counts.total - table.counts.labelled,
             "left_out": table.roles.left_out,
         }
-        return Model(
+        model = Model(
             settings.algorithm,
             table.roles.features,
             table.roles.labels,
-            tuple(trees),
+            tuple(list_ordered(tree, table.roles.features) for tree in trees),
             vector=table.roles.vector,
             thresholds=tuple(settings.thresholds) if settings.thresholds else None,
+            class_weights=self.rules.tally.class_weights,
             settings=settings.recorded(),
             training=facts | notes,
         )
+        if table.copies > 1 and settings.algorithm != "adaboost":
+            for tree in model.trees:
+                tree.rows[:] = (
+                    model.counts(tree)[:, model.outputs[0]].sum(axis=1).clip(max=2**62).round()
+                )
+        return model
 
     def _check_thresholds(self) -> None:
         thresholds, classes = self.settings.thresholds, self.rules.tally.values
@@ -114,3 +156,10 @@ class Training:
                 f"There are {len(thresholds)} thresholds for {classes} classes. "
                 "Give one for each class, in the order of the classes."
             )
+
+
+def _held_out_gain(notes: dict[str, Any]) -> tuple[float, float]:
+    """A single leaf's error, and by how much the chosen tree's is lower."""
+    curve = notes["pruning_curve"]
+    errors = curve["held_out_error"]
+    return errors[-1], errors[-1] - errors[curve["chosen"]]

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from dtree_spark.errors import DTreeError
+from dtree_spark.learn import strata
 from dtree_spark.learn.partitions import LocalPartitions, Partitions
 from dtree_spark.learn.roles import VECTOR, Roles
 from dtree_spark.learn.source import Batch, RowCounts, Sieve, unnamed_features
 from dtree_spark.model import vectors
+from dtree_spark.model.arrays import from_series
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import Column, type_name
 from dtree_spark.threads import local_cores
@@ -45,7 +47,8 @@ class FrameSource:
             array = _to_arrow(series)
             column = Column(name, type_name(array.type))
             if pa.types.is_dictionary(array.type):
-                column = replace(column, categories=tuple(array.dictionary.to_pylist()))
+                declared = tuple(array.dictionary.to_pylist())
+                column = replace(column, categories=declared, ordered=array.type.ordered)
                 array = array.dictionary_decode()
             if zone := getattr(array.type, "tz", None):
                 column = replace(column, zone=zone)
@@ -66,10 +69,14 @@ class FrameSource:
 
     def count(self, roles: Roles) -> RowCounts:
         labelled, usable = self._masks(roles)
-        return RowCounts(len(labelled), int(labelled.sum()), int(usable.sum()))
+        counts = RowCounts(len(labelled), int(labelled.sum()), int(usable.sum()))
+        if label := roles.stratified:
+            values = self.arrays[label.name].filter(pa.array(usable))
+            return counts._replace(strata=strata.count(label, values))
+        return counts
 
-    def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
-        return self._batches(roles, [], [])
+    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
+        return self._batches(roles, *sieve.labels(roles))
 
     def batches(self, roles: Roles) -> Partitions[Batch]:
         return self._batches(roles, roles.coded, roles.targets)
@@ -144,12 +151,7 @@ def _holds_vectors(series: Any) -> bool:
 
 
 def _to_arrow(series: Any) -> pa.Array:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind == "f":
-        return pa.array(series.to_numpy())  # NaN stays, which saves a copy
-    if series.dtype == "category" and series.cat.categories.dtype.name.startswith("interval"):
-        series = series.cat.rename_categories(str)  # what pandas.cut makes
-    try:
-        array = pa.array(series, from_pandas=True)
-    except pa.ArrowException, OverflowError:  # values of several types read as text
-        array = pa.array(series.astype(object).map(str, na_action="ignore"), from_pandas=True)
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = from_series(series)
+    if array is None:
+        return _to_arrow(series.astype(object).map(str, na_action="ignore"))
+    return array

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from dtree_spark.errors import DTreeError
 from dtree_spark.learn.choice import best_splits
 from dtree_spark.learn.compact import Counted, compact
 from dtree_spark.learn.growth import Growth
@@ -12,7 +13,7 @@ from dtree_spark.learn.histograms import Grouped
 from dtree_spark.learn.pruning.measures import errors
 from dtree_spark.learn.rules import SLACK, Rules
 from dtree_spark.learn.tally import ROWS, VALUES, VARIANCE, WEIGHT
-from dtree_spark.model import ragged
+from dtree_spark.model import limits, ragged
 
 
 class Rows(Protocol):
@@ -42,6 +43,15 @@ class _Kept(NamedTuple):
 
 def histogram_bytes(rules: Rules) -> int:
     return int(rules.bins.starts[-1]) * rules.tally.channels * 8
+
+
+def check_histogram(rules: Rules) -> None:
+    if (size := histogram_bytes(rules)) > limits.HISTOGRAM_BYTES:
+        raise DTreeError(
+            f"One node's histogram would take {size >> 20:,} MB, and the limit is "
+            f"{limits.HISTOGRAM_BYTES >> 20} MB. Lower maxBins, or use fewer features, "
+            "categories or classes."
+        )
 
 
 def grow(
@@ -81,9 +91,10 @@ def _may_split(growth: Growth, nodes: np.ndarray, rules: Rules) -> np.ndarray:
     stats, tests = growth["values"][nodes], rules.tests
     weight = stats[:, WEIGHT]
     least_rows = max(2 * tests.min_rows, rules.min_split_rows)
-    large = (stats[:, ROWS] >= least_rows) & (weight >= 2 * tests.min_weight) & (weight > 0)
+    least_weight = max(2 * tests.min_weight, rules.min_split_weight)
+    large = (stats[:, ROWS] >= least_rows) & (weight >= least_weight) & (weight > 0)
     if tests.gain_ratio:
-        pure = stats[:, VALUES:].max(axis=1) > weight - SLACK
+        pure = stats[:, VALUES:].max(axis=1) >= weight - SLACK
     elif tests.mllib and tests.criterion == VARIANCE:
         pure = rules.tally.impurity(stats) * rules.tally.gain_unit < 2.0**-52
         pure &= growth["depth"][nodes] > 0  # MLlib always searches the root

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dtree_spark.errors import DTreeError
 from dtree_spark.learn import histograms
 from dtree_spark.learn.blocks import Block
 from dtree_spark.learn.draws import Planting
@@ -15,7 +14,6 @@ from dtree_spark.learn.histograms import Grouped
 from dtree_spark.learn.rules import Rules
 from dtree_spark.learn.table import BinnedTable
 from dtree_spark.learn.tally import ROWS
-from dtree_spark.model import limits
 from dtree_spark.model.router import Tests
 from dtree_spark.views.words import counted
 
@@ -49,14 +47,7 @@ class PartitionedRows:
     def count(self, growth: Growth, nodes: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:
         # The task needs the number of bins, not their edges.
         bins, tally = self.rules.bins._replace(tops=np.empty(0)), self.rules.tally
-        each = histogram_bytes(self.rules)
-        if each > limits.HISTOGRAM_BYTES:
-            raise DTreeError(
-                f"One node's histogram would take {each >> 20:,} MB, and the limit is "
-                f"{limits.HISTOGRAM_BYTES >> 20} MB. Lower maxBins, or use fewer features, "
-                "categories or classes."
-            )
-        shape = size, each // 8
+        shape = size, histogram_bytes(self.rules) // 8
         tests, planting = self.tests, self.planting
         roots = np.unique(growth["root"][nodes])
         slot_of = np.full(growth.size, -1, np.int32)
@@ -65,8 +56,7 @@ class PartitionedRows:
         def count_blocks(blocks: Iterator[Block]) -> Iterator[tuple[int, np.ndarray]]:
             dense = np.zeros(shape, np.int64)
             for block in blocks:
-                for root in roots:
-                    places = planting.places(tests, block, root)
+                for places in planting.places(tests, block, roots):
                     grouped = Grouped.of(block, *histograms.group(places, slot_of, size), tally)
                     histograms.count(grouped, np.arange(size), bins, dense)
             yield from enumerate(np.split(dense.ravel(), range(_PIECE, dense.size, _PIECE)))

@@ -10,7 +10,7 @@ from dtree_spark.model.columns import Column, is_known_type
 lazy from dtree_spark.settings import Settings
 
 VECTOR = "vector"  # as a Column's type: ML vectors, or arrays of numbers
-_OUTPUTS = ("prediction", "probability")
+_OUTPUTS = ("prediction", "probability", "rawPrediction")
 # The random column by which PySpark's tuners divide the rows, and which they leave in the table.
 _TUNERS_DRAW = re.compile(r"\w+_[0-9a-f]{12}_rand")
 
@@ -26,6 +26,7 @@ class Roles:
     group: str | None = None
     marker: str | None = None  # of the rows for validation
     keeps_weightless: bool = False  # whether rows of weight 0 count as rows
+    stratifies: bool = False  # whether the bins are chosen with the label in view
     removable: frozenset[str] = frozenset()  # features that go if they prove to be identifiers
     left_out: dict[str, str] = field(default_factory=dict)  # each with the reason
 
@@ -43,6 +44,11 @@ class Roles:
     @property
     def targets(self) -> list[Column]:
         return [column for column in self.labels if column.categories is None]
+
+    @property
+    def stratified(self) -> Column | None:
+        """The label by which the rows are counted, where there are bins to choose."""
+        return self.labels[0] if self.stratifies and self.numbered else None
 
     @property
     def plain_names(self) -> list[str]:
@@ -81,7 +87,16 @@ def assign(
         if (kind := table.get(marker, "validation").type) != "boolean":
             raise DTreeError(f"The validation column {marker!r} holds {kind}. Cast it to boolean.")
         _claim(taken, marker, "validation mark")
-    roles = Roles((), labels, None, settings.weightCol, group, marker, settings.keeps_weightless)
+    roles = Roles(
+        (),
+        labels,
+        None,
+        settings.weightCol,
+        group,
+        marker,
+        settings.keeps_weightless,
+        stratifies=settings.algorithm != "mllib",
+    )
     dropped = {table.get(name, "dropped").name for name in settings.dropCols or ()} | {group}
     dropped |= {column.name for column in columns if _TUNERS_DRAW.fullmatch(column.name)}
     free = [column for column in columns if column.name not in taken.keys() | dropped]
@@ -143,7 +158,7 @@ def _label(column: Column, settings: Settings) -> Column:
             "Make it a column of text, numbers, truth values or dates."
         )
     if settings.task == "classification":
-        return replace(column, categories=column.categories or ())
+        return replace(column, categories=column.categories or (), ordered=False)
     if not column.is_number:
         raise DTreeError(
             f"The label {column.name!r} holds {column.type}, but regression predicts numbers. "
@@ -211,19 +226,23 @@ def _with_plain_features(
     features = [table.get(name, "feature") for name in names if name not in reasons]
     return replace(
         roles,
-        features=tuple(_feature(column, column.name in as_categories) for column in features),
+        features=tuple(
+            _feature(column, column.name in as_categories, settings) for column in features
+        ),
         removable=removable,
         left_out=reasons,
     )
 
 
-def _feature(column: Column, as_categories: bool) -> Column:
+def _feature(column: Column, as_categories: bool, settings: Settings) -> Column:
     if column.type == "binary" or not is_known_type(column.type):
         remedy = "Name it as featuresCol" if column.type == VECTOR else "Flatten or cast it"
         raise DTreeError(
             f"Column {column.name!r} holds {column.type}, which a tree cannot test. "
             f"{remedy}, or leave it out with dropCols."
         )
+    if as_categories or settings.algorithm == "id3":  # which has a branch for each band
+        column = replace(column, ordered=False)
     if as_categories or column.type in ("string", "boolean"):
         return replace(column, categories=column.categories or ())
     return column

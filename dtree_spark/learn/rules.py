@@ -35,6 +35,7 @@ class Rules:
     max_depth: float = np.inf
     min_gain: float = 0.0  # in the units of the statistics
     min_split_rows: int = 2
+    min_split_weight: float = 0.0
     min_purity: float = np.inf
     drawn_features: int | None = None  # at each node, if not all
     redraws: bool = True  # whether a node whose features offer no test draws others

@@ -1,19 +1,23 @@
 """The first scan: a sample of the numeric columns, chosen by content and not by position."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.learn import hashing
+from dtree_spark.learn import hashing, strata
 from dtree_spark.learn.roles import Roles
-from dtree_spark.learn.source import Batch, Sieve, Source
+from dtree_spark.learn.source import Batch, RowCounts, Sieve, Source
 from dtree_spark.model.cells import Cells
+from dtree_spark.model.columns import Column
 
 WHOLE_ROWS = 100_000  # a table this small is its own sample
 _WHOLE_CELLS = 30_000_000
 _SAMPLE_CELLS = 8_000_000
 _ROWS_PER_BIN = 128
 _FEWEST_ROWS = 10_000
+_RARE_ROWS = 1000  # of each rare stratum
 _SIEVE_COLUMNS = 16
 
 
@@ -24,6 +28,7 @@ class Sample(NamedTuple):
     copies: np.ndarray
     weights: np.ndarray | None  # of the rows, if the sample is whole and they have any
     whole: bool
+    rare: Sequence[Sample] = ()  # further rows of each rare stratum
 
 
 class _Lowest(NamedTuple):
@@ -41,6 +46,10 @@ class _Lowest(NamedTuple):
             Cells.stack(numbers), np.concatenate(hashes), np.concatenate(copies)
         ).trimmed(size)
 
+    @staticmethod
+    def all_of(numbers: Cells) -> _Lowest:
+        return _Lowest(numbers, hashing.row_hashes(numbers), np.ones(numbers.height))
+
     def trimmed(self, size: int) -> _Lowest:
         _, first, groups = np.unique(self.hashes, return_index=True, return_inverse=True)
         copies = np.bincount(groups, self.copies, len(first))
@@ -54,38 +63,61 @@ def is_small(rows: int, roles: Roles) -> bool:
     return rows <= WHOLE_ROWS and rows * len(roles.numbered) <= _WHOLE_CELLS
 
 
-def draw(source: Source, roles: Roles, rows: int, bins: int, whole_rows: int) -> Sample:
+def draw(source: Source, roles: Roles, counts: RowCounts, bins: int, whole_rows: int) -> Sample:
     """A table of up to `whole_rows` rows is taken whole, if the driver has room for it."""
-    width = len(roles.numbered)
+    width, rows = len(roles.numbered), counts.usable
     if not width:
         return Sample(Cells.dense(np.empty((0, 0))), np.empty(0), None, True)
     size = max(_FEWEST_ROWS, min(_ROWS_PER_BIN * bins, WHOLE_ROWS, _SAMPLE_CELLS // width))
+    rare = strata.rare(roles.labels[0], counts.strata)
+    each = int(np.clip(size // (2 * len(rare) or 1), 100, _RARE_ROWS))
+    shares = {stratum: each / count for stratum, count in rare.items()}
     if is_small(rows, roles) or rows <= max(size, min(whole_rows, 2 * _WHOLE_CELLS // width)):
-        return _whole(source.numbers(roles, None).collect(), width)
-    sieve = _sieve(width, size / rows)
-    lowest = _lowest(source, roles, sieve, 2 * size)
+        return _whole(source, roles, _sieve(width, 1, dict.fromkeys(rare, 1)))
+    sieve = _sieve(width, size / rows, shares)
+    lowest, *of_rare = _lowest(source, roles, sieve, [2 * size, *[2 * each] * len(rare)])
     # Rows that agree in the sieve's columns pass or fail together. If few such groups passed,
     # they cannot stand for the table.
     if len(np.unique(_sums(lowest.numbers, sieve))) < size // 8:
-        lowest = _lowest(source, roles, None, size)
-    return Sample(lowest.numbers, lowest.copies, None, False)
+        lowest, *of_rare = _lowest(
+            source, roles, _sieve(width, 1, dict.fromkeys(rare, 1)), [size, *[each] * len(rare)]
+        )
+    samples = [Sample(part.numbers, part.copies, None, False) for part in of_rare]
+    return Sample(lowest.numbers, lowest.copies, None, False, samples)
 
 
-def _whole(batches: list[Batch], width: int) -> Sample:
-    numbers = Cells.stack([batch.numbers for batch in batches] or [_no_rows(width)])
+def _whole(source: Source, roles: Roles, everything: Sieve) -> Sample:
+    batches = source.numbers(roles, everything).collect()
+    numbers = Cells.stack([batch.numbers for batch in batches] or [_no_rows(len(roles.numbered))])
     weights = [batch.weights for batch in batches if batch.weights is not None]
-    return Sample(numbers, np.ones(numbers.height), np.hstack(weights) if weights else None, True)
+    found = np.concatenate([[], *(_strata(batch, roles, everything) for batch in batches)])
+    members = (np.flatnonzero(found == at) for at in range(1, len(everything.rare) + 1))
+    rare = [Sample(numbers.take(rows), np.ones(len(rows)), None, True) for rows in members]
+    return Sample(
+        numbers, np.ones(numbers.height), np.hstack(weights) if weights else None, True, rare
+    )
 
 
-def _lowest(source: Source, roles: Roles, sieve: Sieve | None, size: int) -> _Lowest:
-    def measure(batch: Batch) -> _Lowest:
-        numbers = batch.numbers
-        if sieve:
-            passes = hashing.xxhash64(_sums(numbers, sieve)) <= sieve.ceiling
-            numbers = numbers.take(np.flatnonzero(passes))
-        return _Lowest(numbers, hashing.row_hashes(numbers), np.ones(numbers.height))
+def _strata(batch: Batch, roles: Roles, sieve: Sieve) -> np.ndarray:
+    """Each row's position among the rare strata, from 1; less for any other row."""
+    if not sieve.rare:
+        return np.zeros(batch.numbers.height)
+    if batch.targets:
+        return Column("", categories=tuple(sieve.rare)).encode(strata.magnitudes(batch.targets[0]))
+    label = replace(roles.labels[0], categories=tuple(sieve.rare), padded=False)
+    return label.encode(batch.coded[0])
 
-    def merge(parts: list[_Lowest], more: list[_Lowest]) -> list[_Lowest]:
+
+def _lowest(source: Source, roles: Roles, sieve: Sieve, sizes: list[int]) -> list[_Lowest]:
+    """Of all rows, and then of each rare stratum; at most so many each."""
+
+    def measure(batch: Batch) -> list[list[_Lowest]]:
+        luck, found = hashing.xxhash64(_sums(batch.numbers, sieve)), _strata(batch, roles, sieve)
+        passing = [luck <= sieve.ceiling]
+        passing += [(found == at) & (luck <= top) for at, top in enumerate(sieve.rare.values(), 1)]
+        return [[_Lowest.all_of(batch.numbers.take(np.flatnonzero(rows)))] for rows in passing]
+
+    def merge(parts: list[_Lowest], more: list[_Lowest], size: int) -> list[_Lowest]:
         """Parts pile up between trims, so that no row is copied more than a few times."""
         if parts[0].is_full:
             highest = parts[0].hashes[-1]
@@ -96,15 +128,21 @@ def _lowest(source: Source, roles: Roles, sieve: Sieve | None, size: int) -> _Lo
 
     batches = source.numbers(roles, sieve)
     batches.describe("sampling the numeric columns")
-    parts = batches.fold(lambda batch: [measure(batch)], merge)
-    return _Lowest.of(parts or [measure(Batch(_no_rows(len(roles.numbered))))], size)
+    piles = batches.fold(
+        measure, lambda one, other: list(map(merge, one, other, sizes, strict=True))
+    )
+    nothing = [[_Lowest.all_of(_no_rows(len(roles.numbered)))]] * len(sizes)
+    return list(map(_Lowest.of, piles or nothing, sizes, strict=True))
 
 
-def _sieve(width: int, share: float) -> Sieve:
+def _sieve(width: int, share: float, rare_shares: dict[Any, float]) -> Sieve:
+    def ceiling(share: float) -> int:
+        return min(int(share * 2**64) - 2**63, 2**63 - 1)
+
     columns = np.unique(np.linspace(0, width - 1, _SIEVE_COLUMNS).astype(int))
     factors = 0.5 + hashing.uniform(hashing.mix(np.arange(len(columns) + 1)))
-    ceiling = min(int(share * 2**64) - 2**63, 2**63 - 1)
-    return Sieve(columns.tolist(), factors[1:].tolist(), -float(factors[0]), ceiling)
+    rare = {stratum: ceiling(own) for stratum, own in rare_shares.items()}
+    return Sieve(columns.tolist(), factors[1:].tolist(), -float(factors[0]), ceiling(share), rare)
 
 
 def _sums(numbers: Cells, sieve: Sieve) -> np.ndarray:

@@ -1,13 +1,16 @@
 """What the learner asks of a table, and the batches in which it gets the rows."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
 
+from dtree_spark.learn import strata
 from dtree_spark.learn.partitions import Partitions
 from dtree_spark.learn.roles import Roles, check_width
+from dtree_spark.learn.strata import Strata
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import Column
 
@@ -18,6 +21,11 @@ class RowCounts(NamedTuple):
     total: int
     labelled: int
     usable: int  # labelled, and not of weight 0
+    strata: Strata = None  # of the usable rows, by `Roles.stratified`
+
+    def merged(self, other: RowCounts) -> RowCounts:
+        total, labelled, usable = map(operator.add, self[:3], other[:3], strict=True)
+        return RowCounts(total, labelled, usable, strata.merge(self.strata, other.strata))
 
 
 class Batch(NamedTuple):
@@ -41,6 +49,16 @@ class Sieve(NamedTuple):
     factors: list[float]
     blank: float  # stands in for a missing number
     ceiling: int
+    rare: Mapping[Any, int]  # strata, each with a ceiling of its own
+
+    @property
+    def passes_all(self) -> bool:
+        return self.ceiling == 2**63 - 1
+
+    def labels(self, roles: Roles) -> tuple[list[Column], list[Column]]:
+        """What a batch of sieved rows needs as its `coded` and its `targets`."""
+        wanted = [roles.labels[0]] if self.rare else []
+        return ([], wanted) if roles.targets else (wanted, [])
 
 
 class Source(Protocol):
@@ -54,8 +72,8 @@ class Source(Protocol):
 
     def count(self, roles: Roles) -> RowCounts: ...
 
-    def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
-        """The numbers and weights of at least the rows that pass the sieve."""
+    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
+        """The numbers, weights and `sieve.labels` of at least the rows that pass the sieve."""
 
     def batches(self, roles: Roles) -> Partitions[Batch]: ...
 

@@ -10,7 +10,7 @@ from dtree_spark.learn.blocks import Block
 from dtree_spark.learn.draws import Planting
 from dtree_spark.learn.partitions import fill_evenly
 from dtree_spark.learn.table import BinnedTable
-from dtree_spark.model.router import Places, Tests
+from dtree_spark.model.router import Places, Tests, arriving
 
 # Given some of the nodes (their positions), and their rows, at nodes numbered from 0 in that order.
 type Work[Result] = Callable[[np.ndarray, Block, Places], Result]
@@ -44,13 +44,14 @@ def in_tasks[Result](
             trees = np.unique(roots[~np.isin(buckets, whole)])
             if not len(trees):
                 continue
-            places = Places.join([planting.places(tests, block, root) for root in trees])
-            places, bounds = histograms.group(places, bucket_of, count)
-            for bucket in np.setdiff1d(np.flatnonzero(np.diff(bounds)), whole):
-                rows = places.rows[bounds[bucket] : bounds[bucket + 1]]
-                if len(trees) > 1 or places.fractions is not None or not (np.diff(rows) > 0).all():
-                    rows = np.flatnonzero(np.bincount(rows))  # each row travels once
-                yield int(bucket), block.take(rows)
+            bound = defaultdict(list)
+            for places in planting.places(tests, block, trees):
+                places, bounds = histograms.group(places, bucket_of, count)
+                for bucket in np.setdiff1d(np.flatnonzero(np.diff(bounds)), whole).tolist():
+                    rows = places.rows[bounds[bucket] : bounds[bucket + 1]]
+                    bound[bucket].append(rows if places.fractions is None else _distinct(rows))
+            for bucket, parts in bound.items():
+                yield bucket, block.take(_distinct(np.concatenate(parts)))
 
     def receive(parts: Iterator[tuple[int, Block]]) -> Iterator[tuple[np.ndarray, Result]]:
         arrived = defaultdict(list)
@@ -60,10 +61,12 @@ def in_tasks[Result](
             block = Block.stack(arrived.pop(bucket))
             for root in np.unique(roots[buckets == bucket]):
                 mine = np.flatnonzero((buckets == bucket) & (roots == root))
-                number = np.full(len(tests.feature), -1, np.int32)
-                number[nodes[mine]] = np.arange(len(mine))
-                places = planting.places(tests, block, root)
-                places, _ = histograms.group(places, number, len(mine))
-                yield mine, work(mine, block, places._replace(nodes=number.take(places.nodes)))
+                ends = planting.places(tests, block, [root])
+                yield mine, work(mine, block, arriving(ends, nodes[mine], len(tests.feature)))
 
     return table.regroup(send, count, receive)
+
+
+def _distinct(rows: np.ndarray) -> np.ndarray:
+    """Each row travels once."""
+    return rows if (np.diff(rows) > 0).all() else np.flatnonzero(np.bincount(rows)).astype(np.int32)

@@ -24,10 +24,15 @@ class BinnedTable:
     counts: RowCounts
     cells_per_row: float
     bytes_per_row: float  # in a block
+    copies: int = 0  # in an expanded table of counts, the most rows that one row stands for
 
     @property
     def rows(self) -> int:
         return self.summary.rows
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.roles.weight) and self.copies != 1
 
     @property
     def is_local(self) -> bool:

@@ -51,6 +51,7 @@ class Tally:
     weight_unit: float = 1.0  # a power of two that no weight exceeds
     weight_scale: float = 1.0  # the weight that the statistics count as 1
     class_weights: tuple[float, ...] | None = None
+    error_weights: tuple[float, ...] | None = None  # what pruning charges for missing each class
     centres: tuple[float, ...] = ()  # taken from each target
     units: tuple[float, ...] = ()  # for each, a power of two that what remains hardly exceeds
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from dtree_spark.learn.blocks import Block
 from dtree_spark.learn.draws import Draw, Planting
-from dtree_spark.learn.grower import grow, histogram_bytes
+from dtree_spark.learn.grower import check_histogram, grow, histogram_bytes
 from dtree_spark.learn.growth import Growth, graft
-from dtree_spark.learn.memory_rows import MemoryRows
+from dtree_spark.learn.memory_rows import grow_in_memory
 from dtree_spark.learn.passes import PartitionedRows
 from dtree_spark.learn.rules import Rules
 from dtree_spark.learn.subtrees import in_tasks
@@ -39,6 +39,7 @@ class Trainer:
         self, rules: Rules, draws: Sequence[Draw], first: int = 0, same_seed: bool = False
     ) -> list[Tree]:
         """One tree for each draw. Their numbers, from `first` on, seed their nodes."""
+        check_histogram(rules)
         table, planting = self.table, Planting(tuple(draws))
         estimates = np.zeros((len(draws), rules.tally.width))
         estimates[:, ROWS] = [table.rows * draw.share for draw in draws]
@@ -90,8 +91,7 @@ class Trainer:
 
         def finish(mine: np.ndarray, block: Block, places: Places) -> Tree:
             piece = Growth(stats[mine], depth[mine], path[mine], rules.bins)
-            grow(piece, MemoryRows(block, places, rules, threads), rules, budget)
-            return piece.tree()
+            return grow_in_memory(piece, block, places, rules, budget, threads)
 
         where = nodes, growth["root"][nodes], stats[:, ROWS]
         done = in_tasks(self.table, planting, growth.tests(), *where, self.room(rules), finish)

@@ -40,6 +40,9 @@ def check_model(model: Model) -> None:
     says, thresholds = model.tree_weights, model.thresholds
     _require(says is None or (len(says) == len(model.trees) and sum(says) > 0), "a tree's weight")
     _require(thresholds is None or len(thresholds) == model.outputs[-1].stop, "the thresholds")
+    factors = model.class_weights
+    is_sound = factors is None or (len(factors) == model.outputs[-1].stop and min(factors) > 0)
+    _require(is_sound, "the class weights")
     arities = np.array([len(column.categories or ()) for column in model.features])
     for tree in model.trees:
         _require(((tree.feature >= LEAF) & (tree.feature < len(arities))).all(), "a node's feature")

@@ -6,7 +6,8 @@ import datetime as dt
 import decimal
 import math
 import re
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -34,6 +35,7 @@ _PLAIN_TYPES = {
     "timestamp": pa.timestamp("us", "UTC"),
     "timestamp_ntz": pa.timestamp("us"),
 }
+_FLAGS = ("ordered", "partial", "padded", "collated")
 _DECIMAL = re.compile(r"decimal\((\d+),(\d+)\)")
 
 
@@ -70,6 +72,10 @@ class Column:
     category_names: tuple[str, ...] | None = None  # what an indexer's codes stand for
     zone: str | None = None  # where a `timestamp` is printed, and read if it comes without a zone
     missing_share: float = field(default=0.0, compare=False)  # in the training table
+    ordered: bool = False  # whether the categories rank in their order, as S, M and L do
+    partial: bool = False  # whether training met further categories, which no split lists
+    padded: bool = False  # of type CHAR(n), whose trailing spaces are no part of a value
+    collated: bool = False  # whether its table may take different texts as equal
 
     @property
     def is_integer(self) -> bool:
@@ -82,6 +88,14 @@ class Column:
     @property
     def is_number(self) -> bool:
         return self.is_integer or self.type.startswith(("float", "double", "decimal"))
+
+    @property
+    def has_small_codes(self) -> bool:
+        """Whether the categories are whole numbers from 0 to 9,999, or as many as there are."""
+        values = self.categories or ()
+        most = max(len(values), 10_000)
+        small = all(0 <= value < most and value % 1 == 0 for value in values if self.is_number)
+        return self.is_number and small and not self.partial
 
     @property
     def arrow_type(self) -> pa.DataType:
@@ -110,9 +124,17 @@ class Column:
         if pa.types.is_null(kind):
             return np.full(len(values), np.nan)
         coded = values if pa.types.is_dictionary(kind) else values.dictionary_encode()
-        known = [*map(self.encode_one, coded.dictionary.to_pylist()), np.nan]
+        known = [*map(self.encode_one, self.checked(coded.dictionary).to_pylist()), np.nan]
         places = coded.indices.cast(pa.int32()).fill_null(len(known) - 1)
         return np.array(known)[places.to_numpy()]
+
+    def checked(self, values: pa.Array) -> pa.Array:
+        """Spark lets any bytes pass for text."""
+        try:
+            values.validate(full=True)
+        except pa.ArrowInvalid:
+            raise not_unicode(self.name) from None
+        return values
 
     def encode_one(self, value: Any) -> float:
         if _is_missing(value):
@@ -146,6 +168,19 @@ class Column:
         except OverflowError:  # Python's years end at 9999, and Spark's do not
             return number
 
+    def cuts(self, thresholds: np.ndarray) -> np.ndarray:
+        """For each threshold, the greatest double that takes the left branch.
+
+        A column that was learnt as float32 treats 0.7 as it treated the float32 nearest to 0.7.
+        """
+        if self.type != "float":
+            return thresholds
+        with np.errstate(over="ignore"):
+            last = thresholds.astype(np.float32)
+            last = np.where(last > thresholds, np.nextafter(last, -np.inf), last)
+            middle = (last.astype(np.float64) + np.nextafter(last, np.inf)) / 2
+            return np.where(middle.astype(np.float32) > last, np.nextafter(middle, -np.inf), middle)
+
     def _encode_times(self, values: pa.Array) -> np.ndarray:
         zoned = getattr(values.type, "tz", None)
         values = values.cast(pa.timestamp("us", zoned), safe=False)
@@ -159,12 +194,27 @@ class Column:
 
     def _code(self, value: Any) -> float:
         codes = self._codes
+        if self.type == "string":
+            spelt = (codes[text] for text in self._spellings(value) if text in codes)
+            return next(spelt, UNSEEN)
         code = codes.get(value)
         if code is None and self.is_time:
             code = codes.get(Column(self.name, self.type, zone=self.zone).encode_one(value))
-        elif code is None and self.type != "string":
-            code = codes.get(_untyped(value))
+        elif code is None:
+            value = _untyped(value)
+            is_single = self.type == "float" and isinstance(value, float)
+            code = codes.get(float(np.float32(value)) if is_single else value)
         return UNSEEN if code is None else code
+
+    def _spellings(self, value: Any) -> Iterator[Any]:
+        """Training takes as text whatever Arrow has no type for, and columns of mixed types."""
+        text = str(value)
+        yield text.rstrip(" ") if self.padded else text
+        if hasattr(value, "closed"):  # pandas turns an interval's ends into floats beside a gap
+            yield re.sub(r"\.0\b", "", text)
+            yield re.sub(r"(?<![.\d])\d+(?=[,\])])", r"\g<0>.0", text)
+        if isinstance(value, Hashable):
+            yield value
 
     @cached_property
     def _codes(self) -> dict[Any, float]:
@@ -175,8 +225,8 @@ class Column:
             return dict(zip(instants, exact.values(), strict=True)) | exact
         aliases: dict[Any, float] = {}
         for value, code in exact.items():
-            alias = _untyped(value)
-            if alias is not value:
+            alias = _untyped(value.rstrip(" ") if self.padded else value)
+            if alias != value or type(alias) is not type(value):
                 aliases[alias] = UNSEEN if alias in aliases else code
         return aliases | exact
 
@@ -184,7 +234,8 @@ class Column:
         described: dict[str, Any] = {"name": self.name, "type": self.type}
         if self.categories is not None:
             described["categories"] = [json_value(value) for value in self.categories]
-        extras = {name: getattr(self, name) for name in ("category_names", "zone", "missing_share")}
+        optional = ("category_names", "zone", "missing_share", *_FLAGS)
+        extras = {name: getattr(self, name) for name in optional}
         return described | {name: extra for name, extra in extras.items() if extra}
 
     @staticmethod
@@ -198,9 +249,29 @@ class Column:
         if names is not None and len(names) != len(categories or ()):
             raise ValueError("a column's categories and their names differ in number")
         zone, share = described.get("zone"), float(described.get("missing_share", 0))
-        column = Column(described["name"], kind, categories, names and tuple(names), zone, share)
+        flags = {name: bool(described.get(name)) for name in _FLAGS}
+        names = names and tuple(names)
+        column = Column(described["name"], kind, categories, names, zone, share, **flags)
         column.decode(0)  # raises if the time zone is unknown
         return column
+
+
+def not_unicode(name: str) -> DTreeError:
+    return DTreeError(
+        f"Column {name!r} holds text that is not UTF-8. Read it in its own encoding, or in Spark "
+        "convert it with decode(CAST(column AS BINARY), 'ISO-8859-1')."
+    )
+
+
+def same_name(name: str, names: Sequence[str]) -> str:
+    """The one of `names` that Spark, which ignores case, would take; else `name` itself."""
+    alike = [] if name in names else [other for other in names if other.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else name
+
+
+def spelling_key(text: str) -> str:
+    """What a slip of case, width, spacing or a final stop leaves unchanged."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
 
 
 def json_value(value: Any) -> Any:

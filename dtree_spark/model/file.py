@@ -17,11 +17,20 @@ from dtree_spark.model.tree import NODE_ARRAYS, Tree, breadth_first_links
 from dtree_spark.threads import in_threads, local_cores
 
 FORMAT = "dtree-spark"
-VERSION = 1
+VERSION = 2
 # The links follow from the counts, so no file can hold a cycle.
 _STORED = {name: kind for name, (kind, _) in NODE_ARRAYS.items() if not name.startswith("first_")}
 _STORED |= {"listed": np.int32, "listed_branch": np.int32}
-_PLAIN = ("algorithm", "vector", "vote", "tree_weights", "thresholds", "settings", "training")
+_PLAIN = (
+    "algorithm",
+    "vector",
+    "vote",
+    "tree_weights",
+    "thresholds",
+    "class_weights",
+    "settings",
+    "training",
+)
 
 
 def dumps(model: Model) -> bytes:
@@ -66,8 +75,10 @@ def loads(content: bytes, source: str) -> Model:
 
 
 def _model(document: dict[str, Any]) -> Model:
+    if document["version"] == 1:
+        document = document | {"class_weights": None}
     plain = {name: document[name] for name in _PLAIN}
-    for name in ("tree_weights", "thresholds"):
+    for name in ("tree_weights", "thresholds", "class_weights"):
         plain[name] = plain[name] and tuple(map(float, plain[name]))
     labels = tuple(map(Column.from_json, document["labels"]))
     width = sum(len(label.categories or (None,)) for label in labels)

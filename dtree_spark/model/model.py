@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dtree_spark.errors import DTreeError
 from dtree_spark.model import ragged
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND, STOP, Tree
@@ -25,6 +26,7 @@ class Model:
     vote: Literal["mean", "majority"] = "mean"
     tree_weights: tuple[float, ...] | None = None
     thresholds: tuple[float, ...] | None = None  # the class of highest probability / threshold wins
+    class_weights: tuple[float, ...] | None = None  # the factors in the trees' `values`
     settings: dict[str, Any] = field(default_factory=dict)  # those that shape the trees
     training: dict[str, Any] = field(default_factory=dict)  # what the fit found, as JSON values
 
@@ -66,6 +68,31 @@ class Model:
             totals = tree.values[:, output].sum(axis=1, keepdims=True)
             shares[:, output] = tree.values[:, output] / np.where(totals > 0, totals, 1)
         return shares
+
+    def checked_thresholds(self, given: Sequence[float] | None) -> tuple[float, ...] | None:
+        if given is None:
+            return None
+        classes = self.outputs[-1].stop if self.is_classifier else 0
+        if len(given) != classes or min(given, default=-1) < 0 or list(given).count(0) > 1:
+            raise DTreeError(
+                f"thresholds cannot be {given}. Give one number for each of the {classes} classes, "
+                "none negative and at most one of them 0."
+            )
+        return tuple(map(float, given))
+
+    def cuts(self, tree: Tree) -> np.ndarray:
+        """The thresholds with which values are compared; see `Column.cuts`."""
+        singles = [at for at, column in enumerate(self.features) if column.type == "float"]
+        if not singles:
+            return tree.threshold
+        rounded = self.features[singles[0]].cuts(tree.threshold)
+        return np.where(np.isin(tree.feature, singles), rounded, tree.threshold)
+
+    def counts(self, tree: Tree) -> np.ndarray:
+        """Each node's training rows by class, or in all, with their own weights but no others."""
+        if not self.is_classifier:
+            return tree.weight[:, None]
+        return tree.values / self.class_weights if self.class_weights else tree.values
 
     def decide(self, answers: np.ndarray, output: int = 0) -> np.ndarray:
         """The position of each row's predicted class; the first one on a tie."""

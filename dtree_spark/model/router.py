@@ -1,5 +1,6 @@
 """Sends rows down a tree: raw values when scoring, bin codes when training."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from dtree_spark.model.tree import BLEND, Tree
 _TILE = 256
 _AHEAD = 24  # rows between asking for a cell and needing it
 _TABLED_BYTES = 1 << 18
+_PART_ENTRIES = 1 << 18
 _u = np.uint32  # an unsigned index needs no check for counting from the end
 
 
@@ -90,16 +92,43 @@ def route(tests: Tests, cells: Cells, places: Places) -> Places:
 
     `places.nodes` is overwritten.
     """
+    return Places.join(list(route_in_parts(tests, cells, places)))
+
+
+def route_in_parts(tests: Tests, cells: Cells, places: Places) -> Iterator[Places]:
+    """As `route`, in parts of bounded size, since a divided row can end in every leaf.
+
+    There is one part unless rows are divided, and then all parts have fractions.
+    """
     absent = np.nan if cells.values.dtype.kind == "f" else 0.0
     cells = cells._replace(values=frozen(cells.values))
-    settled, tile = [], (np.empty(_TILE, np.uint32), np.empty(_TILE))
-    while _descend(tests, cells, absent, places.rows, places.nodes, *tile):
-        divided = tests.missing[places.nodes] == BLEND
-        values = tested_values(tests, cells, places.take(divided))
-        divided[divided] = np.isnan(values) | (values == absent)
-        settled.append(places.take(~divided))
-        places = _divide(tests, places.take(divided))
-    return Places.join([*settled, places])
+    tile = np.empty(_TILE, np.uint32), np.empty(_TILE)
+    settled: list[Places] = []
+    waiting: list[Places] = []
+    while True:
+        if _descend(tests, cells, absent, places.rows, places.nodes, *tile):
+            places = places._replace(fractions=places.shares())
+            divided = tests.missing[places.nodes] == BLEND
+            values = tested_values(tests, cells, places.take(divided))
+            divided[divided] = np.isnan(values) | (values == absent)
+            stopped, places = places.take(divided), places.take(~divided)
+            parts = ragged.batches(tests.child_count[stopped.nodes], _PART_ENTRIES)
+            waiting += map(stopped.take, parts)
+        settled.append(places)
+        if not waiting or sum(len(part.rows) for part in settled) >= _PART_ENTRIES:
+            yield Places.join(settled)
+            settled = []
+        if not waiting:
+            return
+        places = _divide(tests, waiting.pop())
+
+
+def arriving(parts: Iterable[Places], nodes: np.ndarray, size: int) -> Places:
+    """The entries that end at some of `size` nodes, which are numbered anew from 0."""
+    number = np.full(size, -1, np.int32)
+    number[nodes] = np.arange(len(nodes))
+    renumbered = (part._replace(nodes=number.take(part.nodes)) for part in parts)
+    return Places.join([part.take(np.flatnonzero(part.nodes >= 0)) for part in renumbered])
 
 
 def tested_values(tests: Tests, cells: Cells, places: Places) -> np.ndarray:

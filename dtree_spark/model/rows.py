@@ -8,7 +8,7 @@ import pyarrow as pa
 lazy import pandas as pd
 
 from dtree_spark.errors import DTreeError, listing, suggestion
-from dtree_spark.model import vectors
+from dtree_spark.model import arrays, vectors
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.model import Model
@@ -54,6 +54,7 @@ class RowEncoder:
         try:
             numbers = [column.encode_one(row[column.name]) for column in self.columns]
         except KeyError:
+            row = {str(name): value for name, value in row.items()}
             self.require(list(row))
             numbers = [column.encode_one(row.get(column.name)) for column in self.columns]
         return Cells.dense(np.array([numbers]))
@@ -127,11 +128,15 @@ def _as_table(rows: Any) -> Any:
     if isinstance(rows, pa.Table | pa.RecordBatch):
         return pa.table(rows)
     if isinstance(rows, pd.DataFrame):
-        return rows if all(isinstance(name, str) for name in rows) else rows.rename(columns=str)
+        return (
+            rows
+            if all(isinstance(name, str) for name in rows)
+            else rows.set_axis([*map(str, rows)], axis=1)
+        )
     if isinstance(rows, list | tuple):
         dicts = [row.asDict() if hasattr(row, "asDict") else row for row in rows]
         if all(isinstance(row, Mapping) for row in dicts):
-            return pd.DataFrame(dicts, dtype=object)
+            return _as_table(pd.DataFrame(dicts, dtype=object))
     raise DTreeError(
         f"Cannot read named columns from a {type(rows).__name__}. Give a pandas DataFrame, a list "
         "of dicts or one dict; for a Spark DataFrame, call the Spark model's transform."
@@ -145,8 +150,7 @@ def _encode(column: Column, table: Any, names: list[str]) -> np.ndarray:
     if not isinstance(table, pa.Table):
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiu":
             return column.encode(values.to_numpy())
-        try:
-            values = pa.array(values, from_pandas=True)
-        except pa.ArrowException, OverflowError:  # values of several types
+        if (array := arrays.from_series(values)) is None:
             return np.array([column.encode_one(value) for value in values])
+        values = array
     return column.encode(values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values)

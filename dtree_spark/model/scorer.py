@@ -1,6 +1,7 @@
 """A model's answers for rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from dtree_spark.model import ragged
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.model import Model
-from dtree_spark.model.router import Places, Tests, route
+from dtree_spark.model.router import Places, Tests, route_in_parts
 from dtree_spark.model.rows import RowEncoder, in_parts
 from dtree_spark.model.tree import LEAF, STOP
 from dtree_spark.threads import in_threads, local_cores
@@ -21,8 +22,8 @@ class Member(NamedTuple):
     votes: np.ndarray  # for each node, what a row that ends there adds to its answer
 
 
-def _from_root(tests: Tests, cells: Cells) -> Places:
-    return route(tests, cells, Places.at(0, np.arange(cells.height, dtype=np.int32)))
+def _from_root(tests: Tests, cells: Cells) -> Iterator[Places]:
+    return route_in_parts(tests, cells, Places.at(0, np.arange(cells.height, dtype=np.int32)))
 
 
 class Scorer:
@@ -49,22 +50,18 @@ class Scorer:
         tests = (
             self._tests[number]
             if self._tests
-            else Tests.of(tree, feature=self._place[tree.feature])
+            else Tests.of(tree, feature=self._place[tree.feature], threshold=model.cuts(tree))
         )
         if isinstance(model.trees, tuple):  # packed trees are open one at a time
             self._members[number] = Member(tests, votes)
         return Member(tests, votes)
-
-    def places(self, cells: Cells, tree: int = 0) -> Places:
-        """Where the rows end, with their fractions."""
-        return _from_root(self.member(tree).tests, cells)
 
     def ends(self, cells: Cells, tree: int = 0) -> np.ndarray:
         """Each row's last node: a leaf, or the test at which it stops or is divided."""
         tests = self.member(tree).tests
         if self.model.blends:
             tests = tests._replace(missing=np.maximum(tests.missing, STOP))
-        return _from_root(tests, cells).nodes
+        return next(_from_root(tests, cells)).nodes
 
     def answers(self, cells: Cells) -> np.ndarray:
         """Per row, the class probabilities or the predicted numbers."""
@@ -89,8 +86,11 @@ class Scorer:
 
     def _tree_answers(self, cells: Cells, tree: int) -> np.ndarray:
         member = self.member(tree)
-        places = _from_root(member.tests, cells)
-        votes = member.votes.take(places.nodes, axis=0)
-        if places.fractions is None:
-            return votes
-        return ragged.sums(places.rows, votes * places.fractions[:, None], cells.height)
+
+        def answers(places: Places) -> np.ndarray:
+            votes = member.votes.take(places.nodes, axis=0)
+            if places.fractions is None:
+                return votes
+            return ragged.sums(places.rows, votes * places.fractions[:, None], cells.height)
+
+        return reduce(np.add, map(answers, _from_root(member.tests, cells)))

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from pyspark.ml import Estimator
+from pyspark.ml.param.shared import HasWeightCol  # by which OneVsRest passes weights on
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 
 from dtree_spark.errors import DTreeError
@@ -18,7 +19,9 @@ from dtree_spark.spark.params import Declared
 _BY_KIND: dict[tuple[str, str], type[TreeEstimator]] = {}
 
 
-class TreeEstimator(Declared, Estimator, DefaultParamsReadable, DefaultParamsWritable):
+class TreeEstimator(
+    Declared, Estimator, HasWeightCol, DefaultParamsReadable, DefaultParamsWritable
+):
     """Takes the settings that apply to its algorithm and task; docs/parameters.md lists them."""
 
     _kind: ClassVar[dict[str, str]]
@@ -44,7 +47,9 @@ class TreeEstimator(Declared, Estimator, DefaultParamsReadable, DefaultParamsWri
 
     def settings(self) -> Settings:
         names = self._declared.keys() - OUTPUT_COLUMNS.keys()
-        return Settings.of(**self._kind, **{name: self.getOrDefault(name) for name in names})
+        return Settings.of(
+            **self._kind, **{name: self.getOrDefault(name) for name in names if self.isSet(name)}
+        )
 
     def pruningPath(self, dataset: Any) -> pd.DataFrame:
         """Each subtree that cost-complexity pruning gives: its least alpha, leaves and impurity."""
@@ -68,7 +73,7 @@ class TreeEstimator(Declared, Estimator, DefaultParamsReadable, DefaultParamsWri
         settings = self.settings()
         with opened(dataset) as source:
             predictor = Predictor(fit(source, settings))
-        return TreeModel(predictor, **{name: self.getOrDefault(name) for name in OUTPUT_COLUMNS})
+        return self._copyValues(TreeModel(predictor))._resetUid(self.uid)
 
     def _unknown(self, name: str) -> str:
         if name in Settings.model_fields and name not in self._kind:

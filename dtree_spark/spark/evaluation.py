@@ -56,8 +56,10 @@ def evaluate_parts(
 ) -> Evaluation:
     """A pandas `table` may be the first of several parts, which are then read one by one."""
     trained = predictor.model
-    if weightCol is None and trained.settings.get("weightCol") in list(table.columns):
-        weightCol = trained.settings["weightCol"]
+    if weightCol is None and (trained_by := trained.settings.get("weightCol")):
+        weightCol = (
+            trained_by if found_as(table, [trained_by])[0] in map(str, table.columns) else None
+        )
     needed = [*trained.labels, Column(weightCol)] if weightCol else [*trained.labels]
     require(table, [column.name for column in needed])
     if isinstance(table, pd.DataFrame):
@@ -89,7 +91,13 @@ def gains(table: Any, labelCol: str = "label", **settings: Any) -> GainTable:
     """
     for name in settings.keys() - set(GAIN_SETTINGS):
         raise DTreeError(f"gains has no setting {name!r}. {suggestion(name, GAIN_SETTINGS)}")
-    chosen = Settings.of(algorithm="id3", minInstancesPerNode=1, labelCol=labelCol, **settings)
+    chosen = Settings.of(
+        algorithm="id3",
+        minInstancesPerNode=1,
+        frequencyWeights=False,
+        labelCol=labelCol,
+        **settings,
+    )
     try:
         with binned(table, chosen, will_draw=False) as training:
             return gain_table(training)
@@ -115,9 +123,13 @@ def check_table(table: Any) -> None:
         raise DTreeError("A stream cannot be tested on. Read its table as a batch instead.")
 
 
+def found_as(table: Any, names: Sequence[str]) -> list[str]:
+    return list(names) if isinstance(table, pd.DataFrame) else schema.found_as(table, names)
+
+
 def require(table: Any, names: Sequence[str]) -> None:
     present = list(map(str, table.columns))
-    for name in names:
+    for name in found_as(table, names):
         if name not in present:
             hint = suggestion(name, present)
             hint = hint if hint.startswith("Did") else "Add it, or rename the one that is meant."
@@ -127,7 +139,7 @@ def require(table: Any, names: Sequence[str]) -> None:
 
 
 def arrays_of(table: pd.DataFrame, names: Sequence[str]) -> list[pa.Array]:
-    arrays = FrameSource.from_pandas(table.loc[:, table.columns.map(str).isin(names)]).arrays
+    arrays = FrameSource.from_pandas(table.loc[:, [str(name) in names for name in table]]).arrays
     return [arrays[name] for name in names]
 
 

@@ -41,7 +41,7 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         roles = ["labelCol", "predictionCol"]
         roles += ["weightCol"] * bool(self.getOrDefault("weightCol"))
         roles += ["probabilityCol"] * (metric == "auc")
-        names = {role: self.getOrDefault(role) for role in roles}
+        names = dict(zip(roles, self._columns(dataset, *roles), strict=True))
         evaluation.require(dataset, list(names.values()))
         label = Column(names["labelCol"]) if metric in _OF_NUMBERS else self._label(dataset)
         figures = _sums(dataset, label, names).figures([label])
@@ -56,6 +56,9 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         undefined = {"auc": 0.5}.get(metric, 0.0)
         return undefined if figures[metric] is None else figures[metric]
 
+    def _columns(self, dataset: Any, *roles: str) -> list[str]:
+        return evaluation.found_as(dataset, list(map(self.getOrDefault, roles)))
+
     def _metric(self) -> str:
         metric = str(self.getOrDefault("metricName")).lower()
         if metric not in _METRICS:
@@ -68,7 +71,8 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
 
     def _label(self, dataset: Any) -> Column:
         """The model's classes, which its probabilities carry; without them, those that occur."""
-        name, probability = self.getOrDefault("labelCol"), self.getOrDefault("probabilityCol")
+        roles = "labelCol", "predictionCol", "probabilityCol"
+        name, prediction, probability = self._columns(dataset, *roles)
         if isinstance(dataset, pd.DataFrame):
             described = dataset.attrs.get(probability, {})
         else:
@@ -80,7 +84,7 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
                 f"Column {probability!r} does not say which classes it is about. "
                 "Evaluate it as a dtree-spark model's transform returned it."
             )
-        found = _distinct(dataset, [self.getOrDefault("predictionCol"), name])
+        found = _distinct(dataset, [prediction, name])
         fractional = pa.types.is_floating(found.type) and (found.to_numpy() % 1).any()
         if fractional or len(found) > limits.CLASSES:
             raise DTreeError(

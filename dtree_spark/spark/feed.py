@@ -1,7 +1,7 @@
 """Brings the columns that a model tests from a DataFrame to its scorer, inside a task."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,22 +57,28 @@ class Feed(NamedTuple):
     names: dict[str, str]
     inputs: Sequence[str]  # SQL
     answerer: Answerer
-
-    @property
-    def is_renamed(self) -> bool:
-        return any(sql.name(name) != given for name, given in self.names.items())
+    is_renamed: bool
 
 
 def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
     """`also` are further columns that the caller will name."""
-    columns, encoder = schema.describe(frame), RowEncoder(model)
-    vector = model.vector if model.vector in frame.columns else None
+    encoder = RowEncoder(model)
+    wanted = [*filter(None, [model.vector]), *(column.name for column in encoder.columns), *also]
+    own = dict(zip(wanted, schema.found_as(frame, wanted), strict=True))
+    as_wanted = {name: theirs for theirs, name in own.items()}
+    columns = [replace(c, name=as_wanted.get(c.name, c.name)) for c in schema.describe(frame)]
+    present = [column.name for column in columns]
+    vector = model.vector if model.vector in present else None
     if vector:
         _find(columns, Column(vector, VECTOR))
     else:
-        encoder.require(frame.columns)
+        encoder.require(present)
     needed = [vector] if vector else [column.name for column in encoder.columns]
-    named, names = schema.by_name(frame, [*needed, *also], vector)
+    named, names = schema.by_name(
+        frame, [own[name] for name in (*needed, *also)], vector and own[vector]
+    )
+    is_renamed = any(sql.name(name) != given for name, given in names.items())
+    names = {as_wanted.get(name, name): given for name, given in names.items()}
     if vector:
         inputs, read = _vector_inputs()
     else:
@@ -82,7 +88,7 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
     # Opening every tree of a packed ensemble is worth it only for many rows at once.
     row_bytes = 8 * (2 * len(encoder.columns) + model.outputs[-1].stop)
     at_once = 0 if shipped is model else _BUFFERED_BYTES / row_bytes
-    return Feed(named, names, inputs, Answerer(shipped, read, len(inputs), at_once))
+    return Feed(named, names, inputs, Answerer(shipped, read, len(inputs), at_once), is_renamed)
 
 
 def _built_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:
@@ -131,6 +137,10 @@ def _plain_inputs(
             numbers.append((place, schema.as_double(found, names[found.name])))
         else:
             text, kind = _carried(found, names[found.name])
+            if found.padded and not any(
+                str(value)[-1:] == " " for value in wanted.categories or ()
+            ):
+                text = f"rtrim({text})"
             others.append((place, kind))
             selected.append((text, found.type if found.type == "string" else None))
     crossing = Crossing.of(selected)

@@ -1,5 +1,6 @@
 """What an estimator's `fit` returns."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,7 @@ from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import OUTPUT_COLUMNS
+from dtree_spark.settings import OUTPUT_COLUMNS, Settings
 from dtree_spark.spark import scoring
 from dtree_spark.spark.outputs import Output, named
 from dtree_spark.spark.params import Declared
@@ -25,7 +26,30 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
 
     def __init__(self, predictor: Predictor, **values: Any) -> None:
         super().__init__(**values)
-        self.predictor = predictor
+        self._predictor, model = predictor, predictor.model
+        task = "classification" if model.is_classifier else "regression"
+        for name in Settings.model_fields.keys() & self._declared.keys():
+            if not Settings.applies(name, model.algorithm, task):
+                del self._defaultParamMap[self.getParam(name)]
+        recorded = model.settings | {"thresholds": model.thresholds and list(model.thresholds)}
+        self._setDefault(
+            **{
+                name: value
+                for name, value in recorded.items()
+                if name in self._declared and (value is not None or self.hasDefault(name))
+            }
+        )
+
+    @property
+    def predictor(self) -> Predictor:
+        """The same model without Spark, with the present `featuresCol` and `thresholds`."""
+        model = self._predictor.model
+        vector = model.vector and (self.getOrDefault("featuresCol") or model.vector)
+        given = self.getOrDefault("thresholds") if self.isDefined("thresholds") else None
+        thresholds = model.checked_thresholds(given)
+        if (vector, thresholds) != (model.vector, model.thresholds):
+            self._predictor = Predictor(replace(model, vector=vector, thresholds=thresholds))
+        return self._predictor
 
     def __repr__(self) -> str:
         return f"{self.uid}: {self.predictor!r}"
@@ -46,16 +70,37 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
     def read(cls) -> ModelReader:
         return ModelReader(cls)
 
-    def _outputs(self) -> list[Output]:
-        return named(self.predictor.model, {key: self.getOrDefault(key) for key in OUTPUT_COLUMNS})
+    def _outputs(self, dataset: Any) -> list[Output]:
+        names = {key: self.getOrDefault(key) for key in OUTPUT_COLUMNS}
+        if not self.isSet("rawPredictionCol") and not self._has_room_for_raw(dataset, names):
+            names["rawPredictionCol"] = ""
+        return named(self.predictor.model, names)
+
+    def _has_room_for_raw(self, dataset: Any, names: dict[str, str]) -> bool:
+        """Outputs under other names leave the usual ones to another model of the pipeline."""
+        is_usual = (
+            names["predictionCol"] == "prediction" or names["probabilityCol"] == "probability"
+        )
+        if isinstance(dataset, pd.DataFrame) or len(self.predictor.model.labels) > 1:
+            return False
+        is_wanted = is_usual and bool(names["probabilityCol"])
+        return is_wanted and "rawprediction" not in map(str.lower, dataset.columns)
 
     def _transform(self, dataset: Any) -> Any:
         if isinstance(dataset, pd.DataFrame):
-            outputs = self._outputs()
+            outputs = self._outputs(dataset)
             scored = scoring.score_pandas(dataset, self.predictor.scorer, outputs)
             scored.attrs |= {output.name: output.metadata for output in outputs if output.metadata}
             return scored
-        return scoring.score(dataset, self.predictor.model, self._outputs())
+        return scoring.score(dataset, self.predictor.model, self._outputs(dataset))
 
 
-TreeModel.declare(OUTPUT_COLUMNS)
+_TRAINING = {
+    name: (field.default, field.description or "")
+    for name, field in Settings.model_fields.items()
+    if name not in ("algorithm", "task")
+}
+TreeModel.declare(_TRAINING, settable=False)
+TreeModel.declare(
+    {name: _TRAINING[name] for name in ("featuresCol", "thresholds")} | OUTPUT_COLUMNS
+)

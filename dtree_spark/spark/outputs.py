@@ -29,8 +29,8 @@ class Output(NamedTuple):
 def named(model: Model, names: dict[str, str]) -> list[Output]:
     """By the keys of OUTPUT_COLUMNS. With several labels, a name ends in `_` and the label's."""
     outputs = []
-    for output, label in enumerate(model.labels):
-        ending = f"_{label.name}" if len(model.labels) > 1 else ""
+    endings = [f"_{label.name}" * (len(model.labels) > 1) for label in model.labels]
+    for output, (label, ending) in enumerate(zip(model.labels, endings, strict=True)):
         if name := names["predictionCol"]:
             outputs.append(prediction(name + ending, model, output))
         if model.is_classifier and (name := names["probabilityCol"]):
@@ -43,6 +43,8 @@ def named(model: Model, names: dict[str, str]) -> list[Output]:
         outputs.append(leaf(name))
     if name := names["ruleCol"]:
         outputs.append(rule(name))
+    if model.is_classifier and (name := names["rawPredictionCol"]):
+        outputs += [probability(name + ending, model, at) for at, ending in enumerate(endings)]
     return outputs
 
 
@@ -60,7 +62,12 @@ def prediction(name: str, model: Model, output: int = 0) -> Output:
 
 def probability(name: str, model: Model, output: int = 0) -> Output:
     columns = model.outputs[output]
-    return Output(name, DOUBLES, lambda _, __, answers: as_lists(answers[:, columns]))
+    return Output(name, DOUBLES, _shares(columns.start, columns.stop))
+
+
+@functools.cache  # so that scoring can tell that two outputs are the same
+def _shares(start: int, stop: int) -> Callable[[Scorer, Cells, np.ndarray], pa.Array]:
+    return lambda _, __, answers: as_lists(answers[:, start:stop])
 
 
 def leaf(name: str) -> Output:
@@ -69,8 +76,19 @@ def leaf(name: str) -> Output:
 
 def rule(name: str) -> Output:
     def texts(scorer: Scorer, cells: Cells, _: np.ndarray) -> pa.Array:
-        nodes, places = np.unique(scorer.ends(cells), return_inverse=True)
-        return pa.array(_paths(scorer).texts(nodes), pa.string()).take(places)
+        nodes, paths, kept = scorer.ends(cells), _paths(scorer), scorer.encoder.kept
+        ends, places = np.unique(nodes, return_inverse=True)
+        found = paths.texts(ends)
+        used = scorer.model.used_features
+        gaps = np.isnan(np.column_stack([nodes, *map(cells.column, kept.searchsorted(used))]))
+        if len(rows := np.flatnonzero(gaps.any(axis=1))):
+            keys = np.column_stack([nodes[rows], np.packbits(gaps[rows], axis=1)])
+            _, first, among = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+            places[rows] = len(found) + among
+            found += [
+                paths.text(nodes[row], set(used[gaps[row, 1:]].tolist())) for row in rows[first]
+            ]
+        return pa.array(found, pa.string()).take(places)
 
     return Output(name, "string", texts)
 
@@ -101,6 +119,6 @@ def check_names(present: list[str], added: list[str]) -> None:
         if name.casefold() in taken:
             raise DTreeError(
                 f"There is already a column {name!r}. Rename or drop it, or give the model's "
-                "output another name (predictionCol, probabilityCol)."
+                "output another name (predictionCol, probabilityCol and so on)."
             )
         taken.add(name.casefold())

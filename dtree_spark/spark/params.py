@@ -22,13 +22,14 @@ class Declared(Params):
         self.setParams(**values)
 
     @classmethod
-    def declare(cls, declarations: Declarations) -> None:
+    def declare(cls, declarations: Declarations, settable: bool = True) -> None:
         cls._declared = {**cls._declared, **declarations}
         for name, (_, description) in declarations.items():
             title = name[0].upper() + name[1:]
             setattr(cls, name, Param(Params._dummy(), name, description))
             setattr(cls, f"get{title}", _getter(name))
-            setattr(cls, f"set{title}", _setter(name))
+            if settable:
+                setattr(cls, f"set{title}", _setter(name))
 
     @classmethod
     def keyword_signature(cls) -> inspect.Signature:

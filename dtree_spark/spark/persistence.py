@@ -1,15 +1,23 @@
 """Saves a fitted model as a Spark ML folder, alone or as a stage of a pipeline."""
 
+import json
+import re
 from typing import Any
 
+import pydantic_core
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, MLWriter
+from pyspark.sql import SparkSession
 
-from dtree_spark.errors import ModelFileError
+from dtree_spark.errors import ModelFileError, listing
 from dtree_spark.model import file
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark import platform, stores
 
 _MODEL = "model.json"
+_OF_A_DRAFT = re.compile(r"\.?model\.json(/|\.crc)?|(metadata|treesMetadata)/")
+_OF_ANY_MODEL = re.compile(
+    rf"{_OF_A_DRAFT.pattern}|(data|stages|bestModel|estimator|evaluator|subModels)/"
+)
 
 
 class ModelWriter(MLWriter):
@@ -27,6 +35,8 @@ class ModelWriter(MLWriter):
             raise ModelFileError(
                 f"{path} already exists. Save with write().overwrite().save(path)."
             )
+        if self.shouldOverwrite:
+            _check_replaceable(spark, path)
         remedy = "Nothing was changed there. Name a folder that you can write."
         with stores.reporting("write", path, remedy if classic else "Save it again."):
             if classic:
@@ -39,7 +49,19 @@ class ModelWriter(MLWriter):
 
     def saveImpl(self, path: str) -> None:
         stores.write(f"{path}/{_MODEL}", file.dumps(self.instance.predictor.model))
-        DefaultParamsWriter.saveMetadata(self.instance, path, self.sparkSession)
+        values = {param.name: value for param, value in self.instance._paramMap.items()}
+        plain = json.loads(pydantic_core.to_json(values, fallback=_plain))
+        DefaultParamsWriter.saveMetadata(self.instance, path, self.sparkSession, paramMap=plain)
+
+
+def _check_replaceable(spark: SparkSession, path: str) -> None:
+    """A save that was killed leaves a folder of a model's own files without its metadata."""
+    own = _OF_ANY_MODEL if stores.holds_model(spark, path) else _OF_A_DRAFT
+    if others := [name for name in stores.contents(spark, path) if not own.fullmatch(name)]:
+        raise ModelFileError(
+            f"Overwriting {path} would delete {listing(sorted(others), 3)}, which no saved model "
+            "holds. Name another folder."
+        )
 
 
 class ModelReader(MLReader):
@@ -55,3 +77,8 @@ class ModelReader(MLReader):
         instance._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(instance, metadata)
         return instance
+
+
+def _plain(value: Any) -> Any:
+    """A grid's values are often NumPy's."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -1,7 +1,7 @@
 """Describes a DataFrame's columns, and writes the SQL that turns them into numbers."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pyspark.sql import DataFrame, functions, types
@@ -9,12 +9,13 @@ from pyspark.sql import DataFrame, functions, types
 from dtree_spark.learn.roles import VECTOR
 from dtree_spark.learn.source import unnamed_features
 from dtree_spark.model import vectors
-from dtree_spark.model.columns import Column
+from dtree_spark.model.columns import Column, same_name
 from dtree_spark.spark import sql
 
 UNWRAPPED = "_dtree_spark_vector"  # a vector column, as the struct in which Spark stores it
 _IS_DENSE, _VALUES, _INDICES = (f"{UNWRAPPED}.{part}" for part in ("type = 1", "values", "indices"))
 
+_STORED_TYPE = "__CHAR_VARCHAR_TYPE_STRING"  # in the metadata of a CHAR(n) that is read as text
 # java.time.ZoneId.SHORT_IDS, but for EST, HST and MST, which Arrow knows.
 _SHORT_ZONES = {
     "ACT": "Australia/Darwin", "AET": "Australia/Sydney", "AGT": "America/Argentina/Buenos_Aires",
@@ -33,6 +34,19 @@ def describe(frame: DataFrame) -> list[Column]:
     zoned = any(isinstance(field.dataType, types.TimestampType) for field in fields)
     zone = _arrow_zone(frame.sparkSession.conf.get("spark.sql.session.timeZone")) if zoned else None
     return [_column(field, zone) for field in fields]
+
+
+def ignores_case(frame: DataFrame) -> bool:
+    return str(frame.sparkSession.conf.get("spark.sql.caseSensitive")).lower() != "true"
+
+
+def found_as(frame: DataFrame, names: Sequence[str]) -> list[str]:
+    """The frame's own spelling of each name, where Spark would take it for the same."""
+    present = frame.columns
+    if set(names) <= set(present) or not ignores_case(frame):
+        return list(names)
+    others = [name for name in present if name not in set(names)]
+    return [name if name in present else same_name(name, others) for name in names]
 
 
 def by_position(frame: DataFrame, unwrapped: str | None = None) -> tuple[DataFrame, dict[str, str]]:
@@ -129,9 +143,15 @@ def attribute_features(metadata: dict[str, Any], size: int) -> list[Column]:
 
 def _column(field: types.StructField, zone: str | None) -> Column:
     kind = field.dataType
-    if isinstance(kind, types.StringType | types.NullType):
-        declared = field.metadata.get("categories")
-        return Column(field.name, "string", declared and tuple(declared))
+    if isinstance(kind, types.StringType | types.CharType | types.VarcharType | types.NullType):
+        declared, stored = field.metadata.get("categories"), field.metadata.get(_STORED_TYPE, "")
+        return Column(
+            field.name,
+            "string",
+            declared and tuple(declared),
+            padded=isinstance(kind, types.CharType) or stored.startswith("char"),
+            collated=getattr(kind, "collation", None) not in (None, "UTF8_BINARY"),
+        )
     if type(kind).__name__ == "VectorUDT" or (
         isinstance(kind, types.ArrayType) and isinstance(kind.elementType, types.NumericType)
     ):

@@ -21,24 +21,24 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     if not outputs:
         return frame
     fed = feed(frame, model)
-    answerer = fed.answerer
+    answerer, distinct = fed.answerer, {output.compute: output.type for output in outputs}
 
-    def compute(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
+    def of_batches(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
         tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
         for run, scorer, cells, answers in answerer(tuples):
-            made = [output.compute(scorer, cells, answers) for output in outputs]
+            made = [compute(scorer, cells, answers) for compute in distinct]
             whole = pa.StructArray.from_arrays(made, [f"o{place}" for place in range(len(made))])
             bounds = itertools.accumulate((len(part[0]) for part in run), initial=0)
             yield from (whole[start:stop] for start, stop in itertools.pairwise(bounds))
         worker.settle()
 
-    fields = ", ".join(f"o{place}: {output.type}" for place, output in enumerate(outputs))
+    fields = ", ".join(f"o{place}: {kind}" for place, kind in enumerate(distinct.values()))
     with platform.own_python(frame.sparkSession):
-        function = functions.arrow_udf(compute, f"struct<{fields}>")  # type: ignore[call-overload]
+        function = functions.arrow_udf(of_batches, f"struct<{fields}>")  # type: ignore[call-overload]
         result = function(*map(functions.expr, fed.inputs))
     added = []
-    for place, output in enumerate(outputs):
-        made = result[f"o{place}"]
+    for output in outputs:
+        made = result[f"o{list(distinct).index(output.compute)}"]
         made = array_to_vector(made) if output.type == DOUBLES else made
         added.append(made.alias(output.name, metadata=output.metadata or {}))
     scored = fed.frame.select("*", *added).drop(*HELPERS)

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame, functions
 
 from dtree_spark.errors import DTreeError
+from dtree_spark.learn import strata
 from dtree_spark.learn.frames import FrameSource
 from dtree_spark.learn.partitions import Partitions
 from dtree_spark.learn.roles import Roles
 from dtree_spark.learn.source import Batch, RowCounts, Sieve, Source, task_count
-from dtree_spark.model import vectors
+from dtree_spark.model import limits, vectors
 from dtree_spark.model.cells import Cells
 from dtree_spark.model.columns import Column
 from dtree_spark.spark import platform, schema
@@ -22,6 +24,7 @@ from dtree_spark.spark.crossing import Crossing
 from dtree_spark.spark.partitions import SparkPartitions
 from dtree_spark.threads import local_cores
 
+_COUNTS = ("total", "labelled", "usable")
 _LIGHT_COLUMNS = 256
 _LIGHT_TEXT = 512  # bytes
 _MEASURED_TEXTS = 4  # columns; measuring more costs more than weighing every row does
@@ -36,6 +39,8 @@ class SparkSource:
         self.columns = schema.describe(frame)
         self.cores = self.tasks = platform.cores(frame.sparkSession)
         self.longest_text: int | None = None  # among the features, once `count` has measured it
+        self._hashes: dict[Any, int] = {}  # of the strata, which SQL can name whatever their type
+        self.ignores_case = schema.ignores_case(frame)
 
     def vector_features(self, name: str) -> list[Column]:
         metadata = self.frame.schema[name].metadata
@@ -59,24 +64,34 @@ class SparkSource:
         platform.describe(frame.sparkSession, "counting the rows")
         texts = _texts(roles.coded, roles)
         longest = _longest(texts, names) if len(texts) <= _MEASURED_TEXTS else "NULL"
-        flags = schema.select(frame, [labelled, usable, "spark_partition_id()", longest])
-        *counted, last, self.longest_text = flags.selectExpr(
-            "count(*)", "count_if(s0)", "count_if(s1)", "max(s2)", "max(s3)"
-        ).collect()[0]
-        counts, partitions = RowCounts(*counted), (last or 0) + 1
+        flags = [labelled, usable, "spark_partition_id()", longest]
+        groups = _grouped(frame, flags, _stratum(roles, names))
+        is_stratified = bool(roles.stratified) and len(groups) <= limits.CLASSES + 1
+        if len(groups) > limits.CLASSES + 1:  # cut short
+            groups = _grouped(frame, flags, "0")
+        counts = RowCounts(*(pc.sum(groups[name], min_count=0).as_py() for name in _COUNTS))
+        last, self.longest_text = (pc.max(groups[name]).as_py() for name in ("last", "longest"))
+        partitions = (last or 0) + 1
+        if is_stratified:
+            groups = groups.filter(pc.greater(groups["usable"], 0))
+            found = groups["stratum"].combine_chunks()
+            counts = counts._replace(strata=strata.of(roles.labels[0], found, groups["usable"]))
+            self._hashes = dict(zip(found.to_pylist(), groups["hash"].to_pylist(), strict=True))
         if platform.context(frame.sparkSession):  # executors have had time to register by now
             self.cores = platform.cores(frame.sparkSession)
         self.tasks = min(partitions, task_count(counts.usable, len(roles.features) + 1, self.cores))
         return counts
 
-    def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
+    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
         frame, names = schema.by_position(self.frame, roles.vector)
-        passes = _passes(sieve, roles, names) if sieve else "true"
-        return self._partitions(_usable(frame, roles, names, passes), names, roles, False)
+        passes = "true" if sieve.passes_all else _passes(sieve, roles, names, self._hashes)
+        labels = sieve.labels(roles)
+        return self._partitions(_usable(frame, roles, names, passes), names, roles, *labels)
 
     def batches(self, roles: Roles) -> Partitions[Batch]:
         frame, names = schema.by_position(self.frame, roles.vector)
-        return self._partitions(_usable(frame, roles, names), names, roles, True)
+        usable, extras = _usable(frame, roles, names), (roles.group, roles.marker)
+        return self._partitions(usable, names, roles, roles.coded, roles.targets, extras)
 
     def fetched(self, roles: Roles, counts: RowCounts) -> Source:
         frame, names = schema.by_position(self.frame, roles.vector)
@@ -99,14 +114,18 @@ class SparkSource:
         return FrameSource(self.columns, by_name, packed, min(self.cores, local_cores()))
 
     def _partitions(
-        self, frame: DataFrame, names: dict[str, str], roles: Roles, labelled: bool
+        self,
+        frame: DataFrame,
+        names: dict[str, str],
+        roles: Roles,
+        coded: list[Column],
+        targets: list[Column],
+        extras: tuple[str | None, ...] = (None, None),
     ) -> Partitions[Batch]:
-        """Without `labelled`, only the numbers and the weights."""
-        coded, targets = (roles.coded, roles.targets) if labelled else ([], [])
+        """The numbers, the weights and the given columns. `extras` are the group and the mark."""
         doubles = [*targets, Column(roles.weight)] if roles.weight else targets
         selected: list[tuple[str, str | None]] = [(names[c.name], c.type) for c in coded]
         selected += [(schema.as_double(column, names[column.name]), None) for column in doubles]
-        extras = (roles.group, roles.marker) if labelled else (None, None)
         selected += [(names[name], None) for name in extras if name]
         selected += _vector(roles)
         if roles.numbered and not roles.vector:  # as the matrix that binning reads
@@ -192,7 +211,26 @@ def _conditions(roles: Roles, names: dict[str, str]) -> tuple[str, str]:
     return labelled, labelled
 
 
-def _passes(sieve: Sieve, roles: Roles, names: dict[str, str]) -> str:
+def _stratum(roles: Roles, names: dict[str, str]) -> str:
+    if not (label := roles.stratified):
+        return "0"
+    name = names[label.name]
+    if label.categories is None:
+        return strata.magnitude_sql(schema.as_double(label, name))
+    return f"CAST({name} AS string)" if label.type == "string" else name  # without a collation
+
+
+def _grouped(frame: DataFrame, flags: list[str], stratum: str) -> pa.Table:
+    """By stratum: the counts, the last partition and the longest text."""
+    figures = ("count(*)", "count_if(s0)", "count_if(s1)", "max(s2)", "max(s3)")
+    named = zip(figures, (*_COUNTS, "last", "longest"), strict=True)
+    groups = schema.select(frame, [*flags, stratum]).groupBy(functions.col("s4").alias("stratum"))
+    totals = groups.agg(*(functions.expr(f"{figure} AS {name}") for figure, name in named))
+    few = totals.coalesce(1).limit(limits.CLASSES + 2)
+    return few.selectExpr("*", "xxhash64(stratum) AS hash").toArrow()
+
+
+def _passes(sieve: Sieve, roles: Roles, names: dict[str, str], hashes: dict[Any, int]) -> str:
     columns, blank, terms = roles.numbered, f"{sieve.blank!r}D", []
     for place, factor in zip(sieve.columns, sieve.factors, strict=True):
         if roles.vector:
@@ -200,4 +238,10 @@ def _passes(sieve: Sieve, roles: Roles, names: dict[str, str]) -> str:
         else:
             number = schema.as_double(columns[place], names[columns[place].name])
         terms.append(f"nanvl(coalesce({number}, {blank}), {blank}) * {factor!r}D")
-    return f"xxhash64({' + '.join(terms)}) <= {sieve.ceiling}L"
+    ceiling = f"{sieve.ceiling}L"
+    if sieve.rare:
+        cases = (
+            f"WHEN {hashes[s]}L THEN {max(own, sieve.ceiling)}L" for s, own in sieve.rare.items()
+        )
+        ceiling = f"CASE xxhash64({_stratum(roles, names)}) {' '.join(cases)} ELSE {ceiling} END"
+    return f"xxhash64({' + '.join(terms)}) <= {ceiling}"

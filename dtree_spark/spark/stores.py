@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 lazy from pyspark.ml.connect.readwrite import RemoteMLWriter
 
@@ -56,8 +57,8 @@ def write(path: str | os.PathLike[str], content: bytes) -> None:
             )
             lines.coalesce(1).write.text(f"{path}/version-{time.time_ns():020}")
             return
-        system, target = _locate(spark, path)
-        if system.exists(target) and system.getFileStatus(target).isDirectory():
+        system = _locate(spark, path)[0]
+        if is_folder(spark, path):
             raise OSError("it is a folder")
         with replacing(spark, path) as draft:
             stream = system.create(_locate(spark, draft)[1], False)
@@ -125,13 +126,35 @@ def holds_model(spark: SparkSession, folder: str) -> bool:
 
 
 def names(spark: SparkSession, path: str) -> list[str] | None:
-    """A folder's entries; none for a file; None if nothing is there."""
+    """A folder's entries, a subfolder's ending in /; none for a file; None if nothing is there."""
     system, target = _locate(spark, path)
     if not system.exists(target):
         return None
     if not system.getFileStatus(target).isDirectory():
         return []
-    return [status.getPath().getName() for status in system.listStatus(target)]
+    return [
+        each.getPath().getName() + "/" * each.isDirectory() for each in system.listStatus(target)
+    ]
+
+
+def contents(spark: SparkSession, path: str) -> list[str]:
+    """What removing a path would delete: a folder's entries, as `names` gives them, or a file."""
+    own = path.rstrip("/").rpartition("/")[2]
+    if platform.context(spark):
+        found = names(spark, path)
+        return [own] if found == [] and not is_folder(spark, path) else found or []
+    try:
+        listed = spark.read.format("binaryFile").option("recursiveFileLookup", True)
+        files = [row[0] for row in listed.load(_literal(path)).select("path").collect()]
+    except AnalysisException:  # nothing is there
+        return []
+    inside = (file.rpartition(f"/{own}/")[2] if f"/{own}/" in file else own for file in files)
+    return sorted({"".join(name.partition("/")[:2]) for name in inside})
+
+
+def is_folder(spark: SparkSession, path: str) -> bool:
+    system, target = _locate(spark, path)
+    return system.exists(target) and system.getFileStatus(target).isDirectory()
 
 
 def move(spark: SparkSession, source: str, target: str) -> None:

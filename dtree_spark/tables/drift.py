@@ -22,7 +22,7 @@ class Drift:
     def add(self, cells: Cells) -> None:
         self.rows += cells.height
         if self.columns:
-            categorical = np.array([column.categories is not None for column in self.columns])
+            categorical = np.array([bool(c.categories) and not c.partial for c in self.columns])
             self.missing += np.isnan(cells.matrix()).sum(axis=0)
             self.unseen += (cells.matrix() == UNSEEN).sum(axis=0) * categorical
 

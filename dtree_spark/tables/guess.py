@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dtree_spark.errors import DTreeError, suggestion
-from dtree_spark.model.columns import Column
+from dtree_spark.model.columns import Column, spelling_key
 from dtree_spark.tables import notations
 from dtree_spark.tables.cells import QUOTED_NA, Cells
 from dtree_spark.tables.kinds import Kind, Number, Text, Time, Truth, fits, takes
@@ -120,7 +119,8 @@ class Guesser:
         reading = Reading(name, found[0], missing | _DASHES, by_model=column is not None)
         if len(words):
             # A category that training did not meet, or a column that is only passed on.
-            if self.known and name not in self.options.types and (not column or column.categories):
+            is_ordered = column and column.categories is None
+            if self.known and name not in self.options.types and not is_ordered:
                 return None
             raise DTreeError(reading.stray(repr(words[0].as_py()[:80])))
         try:
@@ -186,10 +186,11 @@ class Guesser:
 
     def _text(self, name: str, missing: frozenset[str]) -> Reading:
         column, tally = self.known.get(name), self.tallies[name]
-        if self.verbatim(name):
+        is_unused = column is not None and column.categories == ()
+        if self.verbatim(name) or is_unused:
             missing = frozenset({""})
         categories = [value for value in (column and column.categories) or () if type(value) is str]
-        if column:
+        if column and not is_unused:
             missing = (missing | (MISSING_WORDS if column.missing_share else set())).difference(
                 categories, [QUOTED_NA] * ("NA" in categories)
             )
@@ -240,16 +241,11 @@ def _are_codes(values: pa.Array) -> bool:
     return pc.any(fits(values, r"0\d+")).as_py() or bool(Number("bigint").parse(values).null_count)
 
 
-def _key(value: str) -> str:
-    """What a slip of case, width, spacing or a final stop leaves unchanged."""
-    return " ".join(unicodedata.normalize("NFKC", value).casefold().removesuffix(".").split())
-
-
 def _slips(counts: Mapping[str, int]) -> dict[str, str]:
     """Rarer spellings of a word, and the usual one. Case tells codes apart: a and A, Aa and aa."""
     groups = defaultdict(list)
     for value in counts:
-        groups[_key(value)].append(value)
+        groups[spelling_key(value)].append(value)
     slips: dict[str, str] = {}
     for key, (usual, *others) in groups.items():
         is_word = len(key) > 2 or key == "no" or not key.isascii()

@@ -121,12 +121,12 @@ class ParquetSource:
 
     def count(self, roles: Roles) -> RowCounts:
         parts = self._parts(_deciding(roles), lambda some: [some.count(roles)])
-        counts = [RowCounts(0, 0, 0), *LocalPartitions(parts, self.cores).collect()]
-        return RowCounts(*np.sum(counts, axis=0).tolist())
+        counts = LocalPartitions(parts, self.cores).fold(lambda some: some, RowCounts.merged)
+        return counts or RowCounts(0, 0, 0)
 
-    def numbers(self, roles: Roles, sieve: Sieve | None) -> Partitions[Batch]:
+    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
         names = [*_deciding(roles), *(column.name for column in roles.numbered)]
-        return self.spread(self._parts(names, partial(_numbers, roles)), self.cores)
+        return self.spread(self._parts(names, partial(_numbers, roles, sieve)), self.cores)
 
     def batches(self, roles: Roles) -> Partitions[Batch]:
         parts = self._parts(roles.plain_names, partial(_batches, roles))
@@ -170,8 +170,8 @@ def _deciding(roles: Roles) -> list[str]:
     return [*(label.name for label in roles.labels), *([roles.weight] if roles.weight else [])]
 
 
-def _numbers(roles: Roles, some: FrameSource) -> list[Batch]:
-    return some.numbers(roles, None).collect()
+def _numbers(roles: Roles, sieve: Sieve, some: FrameSource) -> list[Batch]:
+    return some.numbers(roles, sieve).collect()
 
 
 def _batches(roles: Roles, some: FrameSource) -> list[Batch]:

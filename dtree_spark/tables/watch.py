@@ -43,7 +43,7 @@ class Watch:
 def _is_known(cell: str, column: Column) -> str | None:
     if not column.categories or len(column.categories) > _MOST_CATEGORIES:
         return None
-    if column.type == "binary":
+    if column.type == "binary" or column.partial:
         return None
     values = (f"CAST({sql.text(str(value))} AS {column.type})" for value in column.categories)
     return f"try_cast({cell} AS {column.type}) IN ({', '.join(values)})"

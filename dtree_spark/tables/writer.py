@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 lazy import pyarrow.dataset
-lazy from pyspark.sql import DataFrame
+lazy from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.errors import DTreeError, listing
 from dtree_spark.model.storage import local_path
@@ -24,14 +24,20 @@ from dtree_spark.views.words import spreadsheet_text
 lazy from dtree_spark.spark import platform, stores
 
 FORMATS = ("parquet", "csv", "json", "orc", "table")
-_PART = re.compile(r"\.?(part-.*|_SUCCESS(\.crc)?|_(started|committed)_.*)")
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+# The names of the files that Spark, Databricks' Spark and `parts` write, and of their checksums.
+_WRITTEN = (
+    rf"part-\d{{5,}}-((tid-\d+-)?{_UUID}(-\d+-\d+)?[-.]c\d{{3,}}|rows)(\.\w+)?\.(parquet|orc|csv|json)"
+    r"(\.gz)?|_SUCCESS|_(started|committed)_(vacuum)?\d+"
+)
+_PART = re.compile(rf"{_WRITTEN}|\.({_WRITTEN})\.crc")
 
 
 class Output:
     """Where a table goes. What can be checked without Spark is checked at once."""
 
     def __init__(self, target: str, format: str | None = None, overwrite: bool = False) -> None:
-        self.target, self.overwrite = target, overwrite
+        self.target, self.overwrite, self._work = target, overwrite, f".{_tag()}.part"
         suffix = PurePosixPath(target.lower().removesuffix(".gz")).suffix
         named = "table" if target.startswith("table:") else files.SUFFIXES.get(suffix)
         self.format = format or named or ("" if suffix else "parquet")
@@ -48,7 +54,15 @@ class Output:
             check_writable(self._path)
             self._path = self._path.resolve()  # through a link, which stays
             if self._path.exists():
-                self._check_replaceable(os.listdir(self._path) if self._path.is_dir() else [])
+                self._check_replaceable(_entries(self._path))
+
+    def __enter__(self) -> None:
+        """Around the life of Spark's session."""
+
+    def __exit__(self, *_: object) -> None:
+        """The tasks of a job that was interrupted go on writing until Spark has stopped."""
+        if self._path:
+            shutil.rmtree(self._path.with_name(self._work), ignore_errors=True)
 
     @property
     def suits_arrow(self) -> bool:
@@ -100,7 +114,7 @@ class Output:
     ) -> None:
         assert self._path
         path, tag = self._path, _tag()
-        work = path.with_name(f".{tag}.part")
+        work = path.with_name(self._work)
         draft, old = work / "parts", path.with_name(f"{path.name}.{tag}.old")
         try:
             work.mkdir(parents=True)
@@ -117,7 +131,7 @@ class Output:
                     "output that all machines share, such as hdfs://... or table:NAME."
                 )
             if path.exists():
-                self._check_replaceable(os.listdir(path) if path.is_dir() else [])
+                self._check_replaceable(_entries(path))
                 if path.is_dir() == draft.is_dir():
                     shutil.copymode(path, draft)
             if path.exists() and (path.is_dir() or draft.is_dir()):
@@ -170,6 +184,7 @@ class Output:
         if not spark.catalog.tableExists(name):
             return frame.write.saveAsTable(name)
         self._check_replaceable([])
+        _check_plain_table(spark, name)
         # Spark's own overwrite drops the table before it writes, and cannot read from it.
         tag = _tag()
         draft, old = (re.sub(r"(`?)$", rf"_{tag}_{end}\1", name, count=1) for end in ("new", "old"))
@@ -182,6 +197,28 @@ class Output:
             _swap(lambda a, b: spark.sql(f"ALTER TABLE {a} RENAME TO {b}"), drop, draft, name, old)
         finally:
             drop(draft)
+
+
+def _entries(path: Path) -> list[str]:
+    """A subfolder's name ends in /."""
+    return [entry.name + "/" * entry.is_dir() for entry in path.iterdir()] if path.is_dir() else []
+
+
+def _check_plain_table(spark: SparkSession, name: str) -> None:
+    """Its successor will be a managed table in the default format, with no partitions."""
+    kind = spark.catalog.getTable(name).tableType
+    if kind == "MANAGED":
+        facts = {row[0]: row[1] for row in spark.sql(f"DESCRIBE TABLE EXTENDED {name}").collect()}
+        usual = str(spark.conf.get("spark.sql.sources.default")).lower()
+        if facts.keys() & {"# Partition Information", "# Partitioning", "Num Buckets"}:
+            kind = "partitioned or bucketed"
+        elif (kind := facts.get("Provider", "")).lower() == usual:
+            return
+    what = {"EXTERNAL": "an external table", "VIEW": "a view", "TEMPORARY": "a view"}
+    raise DTreeError(
+        f"{name} is {what.get(kind, f'a {kind} table')}, and --overwrite would put a plain managed "
+        "table in its place. Name another output."
+    )
 
 
 def _tag() -> str:

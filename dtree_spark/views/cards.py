@@ -24,7 +24,8 @@ class Cards:
 
     def __init__(self, outline: Outline, among: list[int] | slice = slice(None)) -> None:
         self.outline = outline
-        self._answers = outline.answers[:, outline.model.outputs[0]]
+        stated = outline.shares if outline.model.is_classifier else outline.answers
+        self._answers = stated[:, outline.model.outputs[0]]
         self.low, self.high = float(self._answers[among].min()), float(self._answers[among].max())
         self._present = max(2, int((self._answers[0] > 0).sum()))
 
@@ -43,7 +44,11 @@ class Cards:
         shares, choice = self._answers[node], outline.choices[0].item(node)
         share, colour = shares.item(choice), colours.of_class(choice)
         sure = words.percent(share)
-        detail = f"{sure} of {rows}" if is_leaf else f"{rows} · {sure} {outline.classes[0][choice]}"
+        basis = " by weight" * outline.is_weighted
+        if not is_leaf:
+            detail = f"{rows} · {sure} {outline.classes[0][choice]}{basis}"
+        else:
+            detail = f"{rows} · {sure}{basis}" if basis else f"{sure} of {rows}"
         purity = max(0, (share * self._present - 1) / (self._present - 1))
         fill = colours.mixed(colour, (0.08 + 0.34 * purity) if is_leaf else 0.2 * purity)
         stripes = _stripes(shares)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from sqlglot import exp
 
 from dtree_spark.errors import DTreeError, suggestion
@@ -34,6 +35,8 @@ class Dialect:
     unzoned: str = "TIMESTAMP '{}'"
     date: str = "DATE '{}'"
     element: str = "{array}[{from_one}]"
+    uncollated: str = '({} COLLATE "C")'
+    single: str | None = "CAST({} AS REAL)"
     # Names several values so that each is written and worked out once.
     binding: str = "(SELECT {body} FROM (SELECT {named} OFFSET 0) AS scores)"
     bound: str = '"score #{}"'
@@ -67,6 +70,12 @@ class Dialect:
 
     def comparable(self, sql: str, column: Column) -> str:
         """The column in a form that compares with `comparand` as the predictor would."""
+        if column.padded:
+            sql = f"rtrim({sql})"
+        if column.collated:
+            return self.uncollated.format(sql)
+        if column.type == "float" and column.categories and self.single:
+            return self.single.format(sql)
         if column.type.startswith("decimal") and column.categories is None:
             # By way of text, since engines round the direct cast of a long decimal differently.
             return f"CAST(CAST({sql} AS {self.text}) AS {self.double})"
@@ -112,7 +121,8 @@ class _SQLite(Dialect):
 
     def comparable(self, sql: str, column: Column) -> str:
         if not column.is_time:
-            return f"CAST({sql} AS REAL)" if column.type.startswith("decimal") else sql
+            is_decimal = column.type.startswith("decimal")
+            return f"CAST({sql} AS REAL)" if is_decimal else super().comparable(sql, column)
         if column.type == "date":
             return f"substr({sql}, 1, 10)"
         # Its own functions round to milliseconds, so the fraction is read apart.
@@ -135,6 +145,7 @@ DIALECTS = {
         zoned="TIMESTAMP '{}'",
         unzoned="TIMESTAMP_NTZ '{}'",
         element="{array}[{from_zero}]",
+        uncollated="CAST({} AS STRING COLLATE UTF8_BINARY)",
         binding="transform(array(array({values})), scores -> {body})[0]",
         bound="scores[{}]",
     ),
@@ -143,6 +154,8 @@ DIALECTS = {
         "sqlite",
         double="REAL",
         is_nan=None,
+        uncollated="({} COLLATE BINARY)",
+        single=None,
         binary="X'{}'",
         zoned="'{}'",
         unzoned="'{}'",
@@ -212,7 +225,7 @@ class ColumnTests:
 
     def _compared(self, sign: str, threshold: float) -> str:
         column, value = self.column, self.value
-        bound: Any = threshold
+        bound: Any = column.cuts(np.array([threshold])).item()
         if column.type == "date":
             bound = column.decode(threshold)
         elif column.is_time:

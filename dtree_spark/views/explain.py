@@ -20,7 +20,7 @@ def explain(outline: Outline, scorer: Scorer, row: Mapping[str, Any]) -> list[st
         column, name = outline.model.features[feature], outline.names[feature]
         if math.isnan(numbers[feature]):
             return f"{name} is missing"
-        if column.categories is None or numbers[feature] != UNSEEN:
+        if column.categories is None or column.partial or numbers[feature] != UNSEEN:
             return None
         given = f" = {words.value_text(row[column.name])}" if column.name in row else ""
         return f"{name}{given} was not seen in training"

@@ -27,7 +27,7 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
     return {name: getattr(tree, name).tolist() for name in _COPIED} | {
         "threshold": [
             None if math.isnan(threshold) else _as_typed(model.features[feature], threshold)
-            for feature, threshold in zip(outline.features, tree.threshold.tolist(), strict=True)
+            for feature, threshold in zip(outline.features, model.cuts(tree).tolist(), strict=True)
         ],
         "impurity": [f"{number:.4g}" for number in tree.impurity.tolist()],
         "gain": [f"{number:.4g}" for number in tree.gain.tolist()],
@@ -41,6 +41,9 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
         "first_value": ragged.offsets(np.bincount(nodes, minlength=len(tree))).tolist(),
         "value_place": places.tolist(),
         "value": tree.values[nodes, places].tolist(),
+        "class_weights": model.class_weights,
+        "size": outline.sizes.tolist(),
+        "is_weighted": outline.is_weighted,
         "is_classifier": model.is_classifier,
         "labels": [
             {"name": label.name, "start": output.start, "classes": classes}

@@ -4,6 +4,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -166,7 +167,8 @@ class Outline:
     def named_categories(self, condition: Condition, exact: bool = False) -> tuple[list[str], bool]:
         """The categories to name, and whether the branch takes all but those."""
         texts, codes = self.categories(condition.feature), condition.codes
-        may_invert = not exact or self.model.features[condition.feature].type == "boolean"
+        column = self.model.features[condition.feature]
+        may_invert = (not exact or column.type == "boolean") and not column.partial
         if condition.negated and may_invert and 0 < len(texts) - len(codes) <= min(len(codes), 4):
             return [text for code, text in enumerate(texts, 1) if code not in codes], False
         return [texts[code - 1] for code in codes], condition.negated
@@ -174,6 +176,25 @@ class Outline:
     @cached_property
     def answers(self) -> np.ndarray:
         return self.model.answers(self.tree)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """What the views state of a node's rows. Class weights are no part of it."""
+        return self.model.counts(self.tree)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.counts[:, self.model.outputs[0]].sum(axis=1)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each class's share of a node's rows, which class weights set apart from its answer."""
+        return self.model.answers(replace(self.tree, values=self.counts))
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether the counts are of weights, which must then not be stated as rows."""
+        return not np.allclose(self.sizes, self.tree.rows, rtol=1e-9)
 
     @cached_property
     def choices(self) -> list[np.ndarray]:

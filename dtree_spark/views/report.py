@@ -91,7 +91,10 @@ def _on_training_rows(outline: Outline) -> dict[str, Any]:
     model, tree = outline.model, outline.tree
     if len(model.trees) > 1 or not tree.weight[0]:
         return {}
-    method = "From the training weights in the leaves, which flatter the tree. Test it on new rows."
+    basis = "weights" if outline.is_weighted else "rows"
+    method = (
+        f"From the training {basis} in the leaves, which flatter the tree. Test it on new rows."
+    )
     leaves = np.flatnonzero(tree.feature < 0)
     if len(model.labels) > 1:
         if not model.is_classifier:
@@ -101,7 +104,7 @@ def _on_training_rows(outline: Outline) -> dict[str, Any]:
         error = float(tree.impurity[leaves] @ tree.weight[leaves] / tree.weight[0])
         explained = 1 - error / tree.impurity[0] if tree.impurity[0] else None
         return {"method": method, "rmse": math.sqrt(error), "r2": explained}
-    weights, classes = tree.values[leaves, model.outputs[0]], outline.classes[0]
+    weights, classes = outline.counts[leaves, model.outputs[0]], outline.classes[0]
     choices = outline.choices[0][leaves]
     right = weights[np.arange(len(leaves)), choices].sum()
     quality = {"method": method, "accuracy": right / (weights.sum() or 1), "classes": classes}

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ _Z = 1.96  # of the 95% interval whose lower end ranks the rules for a class
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """The shares are of training weight. A regression rule has no confidence, lift or recall."""
+    """The shares are of training rows. A regression rule has no confidence, lift or recall."""
 
     leaf: int
     conditions: tuple[str, ...]
@@ -31,9 +31,11 @@ class Rule:
     lift: float | None  # confidence over the class's share of the table
     recall: float | None  # the share of the class that the rule covers
     conclusion: str  # the prediction in words
+    by_weight: bool = False  # whether the rows weigh differently
 
     def __str__(self) -> str:
-        facts = f"{words.counted(self.rows, 'row')}, support {words.percent(self.support)}"
+        basis = "; by weight:" if self.by_weight else ","
+        facts = f"{words.counted(self.rows, 'row')}{basis} support {words.percent(self.support)}"
         if self.confidence is not None:
             facts += f", confidence {words.percent(self.confidence)}, lift {self.lift:.2f}"
         return f"IF {_joined(self.conditions)} THEN {self.conclusion} ({facts})"
@@ -46,7 +48,8 @@ class Paths:
         self._outline = outline
         self._known: dict[int, dict[int, tuple[Condition, str]]] = {0: {}}
 
-    def conditions(self, node: int) -> tuple[str, ...]:
+    def conditions(self, node: int, lacking: Container[int] = ()) -> tuple[str, ...]:
+        """True of a row that lacks the given features, although training met no such row."""
         outline, known = self._outline, self._known
         ancestors, above = [], node
         while above not in known:
@@ -57,11 +60,19 @@ class Paths:
             for _, child, own in outline.branches(parent):
                 merged = path[own.feature][0].merged(own) if own.feature in path else own
                 known[child] = path | {own.feature: (merged, outline.test(merged, exact=True))}
-        return tuple(text for _, text in known[node].values())
+        return tuple(
+            f"{outline.names[feature]} is missing"
+            if feature in lacking and not text.endswith(" or missing")
+            else text
+            for feature, (_, text) in known[node].items()
+        )
+
+    def text(self, node: int, lacking: Container[int] = ()) -> str:
+        return _joined(self.conditions(int(node), lacking))
 
     def texts(self, nodes: Iterable[int]) -> list[str]:
         wanted = np.asarray(nodes).tolist()
-        texts = {node: _joined(self.conditions(node)) for node in set(wanted)}
+        texts = {node: self.text(node) for node in set(wanted)}
         return [texts[node] for node in wanted]
 
 
@@ -83,14 +94,14 @@ def rules(
         wanted = labels.find_class(model, output, target)
         leaves = _best_first(outline, leaves, model.outputs[output].start + wanted)
     elif top is not None:
-        leaves = leaves[np.argsort(-tree.weight[leaves], kind="stable")]
+        leaves = leaves[np.argsort(-outline.sizes[leaves], kind="stable")]
     leaves = leaves[:top]
-    support = tree.weight[leaves] / (tree.weight[0] or 1)
+    support = outline.sizes[leaves] / (outline.sizes[0] or 1)
     name = words.printable(model.labels[output].name)
     if model.is_classifier:
         chosen = outline.choices[output][leaves] if target is None else np.full(len(leaves), wanted)
         places = model.outputs[output].start + chosen
-        confidence, base = outline.answers[leaves, places], outline.answers[0, places]
+        confidence, base = outline.shares[leaves, places], outline.shares[0, places]
         lift = confidence / np.where(base > 0, base, 1)
         measures = np.column_stack([confidence, lift, lift * support]).tolist()
         values, texts = words.category_values(model.labels[output]), outline.classes[output]
@@ -104,7 +115,16 @@ def rules(
     facts = leaves.tolist(), answers, tree.rows[leaves].tolist(), support.tolist(), measures
     return [
         Rule(
-            leaf, paths.conditions(leaf), value, rows, share, sure, gain, found, f"{name} = {text}"
+            leaf,
+            paths.conditions(leaf),
+            value,
+            rows,
+            share,
+            sure,
+            gain,
+            found,
+            f"{name} = {text}",
+            outline.is_weighted,
         )
         for leaf, (value, text), rows, share, (sure, gain, found) in zip(*facts, strict=True)
     ]
@@ -142,8 +162,8 @@ def _leaves_in_order(outline: Outline) -> np.ndarray:
 
 def _best_first(outline: Outline, leaves: np.ndarray, place: int) -> np.ndarray:
     """By Wilson's lower bound on the confidence, so that 90 of 100 ranks above 2 of 2."""
-    leaves = leaves[outline.answers[leaves, place] > 0]
-    share, rows = outline.answers[leaves, place], np.maximum(outline.tree.rows[leaves], 1)
+    leaves = leaves[outline.shares[leaves, place] > 0]
+    share, rows = outline.shares[leaves, place], np.maximum(outline.tree.rows[leaves], 1)
     margin = _Z * np.sqrt(share * (1 - share) / rows + (_Z / (2 * rows)) ** 2)
     bound = (share + _Z**2 / (2 * rows) - margin) / (1 + _Z**2 / rows)
     return leaves[np.argsort(-bound, kind="stable")]

@@ -27,7 +27,7 @@ class Box:
     depth: int
     outcome: list[str]  # the lines on the branch that leads in
     card: Card
-    share: float  # of the root's weight
+    share: float  # of the root's rows
     hint: str = ""  # the whole test, for a tooltip
     note: str = ""  # what was cut off below
     children: list[int] = field(default_factory=list)
@@ -56,13 +56,13 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
     leaves = _leaves_below(outline)
     shown = _choose(outline, max_depth, _WHOLE_WIDTH if leaves[0] <= _WHOLE_WIDTH else None)
     nodes = [0, *(way.child for ways, _ in shown.values() for way in ways if way.child != EMPTY)]
-    cards, total = Cards(outline, nodes), tree.weight.item(0) or 1
+    cards, total = Cards(outline, nodes), outline.sizes.item(0) or 1
 
     def box(node: int, parent: int, outcome: list[str], hint: str) -> Box:
         is_cut = node not in shown and not outline.is_leaf(node)
         note = f"{words.counted(leaves[node], 'leaf', 'leaves')} below" if is_cut else ""
         depth = boxes[parent].depth + 1 if parent >= 0 else 0
-        share = tree.weight.item(node) / total
+        share = outline.sizes.item(node) / total
         return Box(node, parent, depth, outcome, cards.card(node), share, hint, note)
 
     def blank(parent: int, outcome: list[str], title: str, detail: str, share: float) -> Box:
@@ -85,7 +85,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
             stored = [way.child for way in rest if way.child != EMPTY]
             title = words.counted(len(rest), "more branch", "more branches")
             rows = words.counted(int(tree.rows[stored].sum()), "row")
-            boxes.append(blank(place, [], title, rows, float(tree.weight[stored].sum()) / total))
+            boxes.append(blank(place, [], title, rows, float(outline.sizes[stored].sum()) / total))
         parent.children += range(first, len(boxes))
 
     depth, drawn = tree.depth, max(each.depth for each in boxes)

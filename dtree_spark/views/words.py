@@ -63,10 +63,13 @@ def counted(count: float, noun: str, plural: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounds a mixed node to 0% or 100%."""
-    if 0.01 <= share <= 0.99 or not 1e-9 < share < 1 - 1e-9:
+    """Two digits of the share, or of the rest if that is less: 37%, 1.4%, 99.98%."""
+    rarer = min(share, 1 - share)
+    if rarer < 1e-9:
         return f"{share:.0%}"
-    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
+    decimals = max(0, 1 - math.floor(math.log10(100 * rarer)))
+    text = f"{100 * share:.{decimals}f}"
+    return f"{text.rstrip('0').rstrip('.') if decimals else text}%"
 
 
 def spreadsheet_text(text: str) -> str:

@@ -132,3 +132,30 @@ def test_libsvm_is_scored_at_the_models_width(spark, command):
     command("train", "a.txt", "--model", "viewfs://test/data/libsvm.json")
     command("predict", "viewfs://test/data/libsvm.json", "b.txt", "--output", "o.csv")
     assert [float(row["prediction"]) for row in rows_of("o.csv")] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "own", ["part-list.xlsx", "part-00000-notes.csv", "_started_here", "part-00000-rows.parquet/a"]
+)
+def test_a_folder_with_a_file_of_the_users_is_not_replaced(command, weather, days, own):
+    Path("out", own).parent.mkdir(parents=True)
+    Path("out", own).write_text("mine")
+    done = command("predict", weather, days, "--output", "out", "--overwrite", status=2)
+    assert "would delete" in done.err
+    assert Path("out", own).read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("name", "making"),
+    [
+        ("outside", "TABLE {} USING parquet LOCATION '{}'"),
+        ("divided", "TABLE {} USING parquet PARTITIONED BY (b)"),
+        ("of_orc", "TABLE {} USING orc"),
+        ("seen", "VIEW {}"),
+    ],
+)
+def test_only_a_plain_table_is_replaced(spark, command, weather, days, name, making):
+    spark.sql(f"CREATE {making.format(name, Path('lake').absolute())} AS SELECT 1 AS a, 2 AS b")
+    done = command("predict", weather, days, "--output", f"table:{name}", "--overwrite", status=2)
+    assert "Name another output" in done.err
+    assert spark.table(name).columns == ["a", "b"]

@@ -3,10 +3,14 @@
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyspark
 import pytest
 
@@ -87,3 +91,31 @@ def test_the_jobs_run_under_spark_submit_with_the_example_configuration(tmp_path
     submit("predict.py", "m", "example:weather", "--output", "o.jsonl")
     rows = list(map(json.loads, (tmp_path / "o.jsonl").read_text().splitlines()))
     assert [row["prediction"] for row in rows] == [row["play"] for row in rows] != []
+
+
+def test_ctrl_c_leaves_no_trace_and_nothing_half_written(tmp_path):
+    pd.DataFrame({"x": [1.5, 2.5], "y": [0, 1]}).to_parquet(tmp_path / "few.parquet")
+    pd.DataFrame({"x": np.arange(5e6)}).to_parquet(tmp_path / "many.parquet")
+    command = (sys.executable, "-m", "dtree_spark.cli")
+    assert run(*command, "train", "few.parquet", "--model", "m.json", cwd=tmp_path).returncode == 0
+    before = sorted(tmp_path.iterdir())
+    with subprocess.Popen(
+        [*command, "predict", "m.json", "many.parquet", "--output", "out.jsonl", "--quiet"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not any(tmp_path.glob(".*.part/**/part-*")):
+            time.sleep(0.05)
+        os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+        output = process.communicate(timeout=120)[0]
+    assert (process.returncode, output, sorted(tmp_path.iterdir())) == (130, b"", before)
+
+
+def test_a_successful_command_prints_no_warning(tmp_path):
+    words = (sys.executable, "-m", "dtree_spark.cli", "train", "example:weather", *ON_SPARK)
+    done = run(*words, "--quiet", "--max-depth", 1, "--test", "example:weather", cwd=tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -325,8 +325,9 @@ def test_auto_ignores_noise_with_thousands_of_categories(task):
     x, noise = random.normal(size=6000), random.integers(2000, size=6000).astype(str)
     label = (x > 0) ^ (random.random(6000) < 0.3)
     frame = pd.DataFrame({"noise": noise, "x": x, "label": label * 1})
-    assert fit(frame, task=task, maxDepth=1).nodes().feature[0] == "noise"
-    predictor = fit(frame, task=task, prune=None)
+    named = {"task": task, "featureCols": ["noise", "x"]}  # else it is taken for an identifier
+    assert fit(frame, maxDepth=1, **named).nodes().feature[0] == "noise"
+    predictor = fit(frame, prune=None, **named)
     assert predictor.feature_importances["x"] > 0.95
     assert predictor.num_leaves < 6
 

@@ -127,7 +127,7 @@ def test_two_branches_of_each_test_have_the_least_weight(kind, seed):
     assert 0.08 - 1e-9 <= min(seconds) / frame.w.sum() < 0.2
 
 
-@pytest.mark.parametrize("algorithm", ["cart", "c45", "forest", "adaboost"])
+@pytest.mark.parametrize("algorithm", ["cart", "id3", "forest", "adaboost"])
 def test_thresholds_divide_the_probabilities(algorithm):
     frame, settings = random_table(1, 300, 3), {"prune": None, "maxDepth": 2}
     settings |= {"numTrees": 8} if algorithm in ("forest", "adaboost") else {}

@@ -148,8 +148,8 @@ def test_a_changed_byte_is_refused_or_changes_nothing(content, place, byte):
 
 
 def test_a_newer_version_asks_for_an_upgrade():
-    with pytest.raises(ModelFileError, match=r"format version 2, .* Upgrade dtree-spark"):
-        opened({"format": "dtree-spark", "version": 2})
+    with pytest.raises(ModelFileError, match=r"format version 99, .* Upgrade dtree-spark"):
+        opened({"format": "dtree-spark", "version": 99})
 
 
 @pytest.mark.parametrize("other", [b"", b"[]", b'{"a": 1}', b"PAR1\xff", b"[" * 10**5], ids=len)

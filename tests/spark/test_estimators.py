@@ -35,7 +35,7 @@ def store(spark, tmp_path):
 def test_transform_answers_as_the_predictor_does(rows, algorithm):
     model = estimator(algorithm).setParams(leafCol="leaf", ruleCol="rule").fit(TABLE[:60])
     scored, predictor = model.transform(rows).toPandas(), model.predictor
-    assert list(scored) == [*TABLE, "prediction", "probability", "leaf", "rule"]
+    assert list(scored) == [*TABLE, "prediction", "probability", "leaf", "rule", "rawPrediction"]
     assert scored.prediction.tolist() == predictor.predict(TABLE).tolist()
     probabilities = [vector.toArray() for vector in scored.probability]
     np.testing.assert_array_equal(probabilities, predictor.predict_proba(TABLE))
@@ -141,7 +141,7 @@ def test_a_failed_save_leaves_the_old_model(spark, store, old_and_new, monkeypat
     with pytest.raises(ModelFileError, match="the store has gone away"):
         save(old_and_new[1])
     assert saved(TreeModel.load(path) if as_folder else load(path)) == saved(old_and_new[0])
-    assert stores.names(spark, store) == ["model"]
+    assert stores.names(spark, store) == ["model/"]
 
 
 def test_a_save_that_was_killed_does_not_block_the_next(spark, store, old_and_new):

@@ -124,7 +124,7 @@ def test_awkward_text_stays_text(show):
 def test_quality_comes_from_the_leaves_unless_it_is_given(show):
     page = show(trees.weather().to_html())
     assert page.locator("#confusion td").all_inner_texts() == ["5", "0", "1", "9"]
-    assert "training weights" in page.inner_text("#quality")
+    assert "training rows" in page.inner_text("#quality")
     scores = {"class": "no", "precision": 0.25, "recall": 0.5, "f1": 1 / 3, "auc": None}
     given = {"method": "10 folds", "classes": ["no", "yes"], "confusion": [[1, 2], [3, 4000]]}
     page = show(trees.weather().to_html(given | {"kappa": 0.125, "per_class": [scores]}))

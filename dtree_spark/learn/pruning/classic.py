@@ -9,7 +9,7 @@ from dtree_spark.model.tree import Tree
 
 def pessimistic(tree: Tree, tally: Tally, cases: float) -> Tree:
     """Quinlan (1987): each leaf costs half an error, and a subtree must win by a standard error."""
-    total = tree.values[:, WEIGHT] * cases
+    total = measures.weigh_errors(tree.values, tally)[:, WEIGHT] * cases
     as_leaf = measures.errors(tree.values, tally) * cases + 0.5
     as_subtree = walks.over_leaves(tree, as_leaf)
     spread = np.sqrt((as_subtree * (total - as_subtree)).clip(0) / np.where(total > 0, total, 1))
@@ -18,7 +18,8 @@ def pessimistic(tree: Tree, tally: Tally, cases: float) -> Tree:
 
 def minimum_error(tree: Tree, tally: Tally, cases: float) -> Tree:
     """Niblett and Bratko (1986): the subtree of least error by Laplace's rule."""
-    total, classes = tree.values[:, WEIGHT] * cases, tally.values / tally.outputs
+    total = measures.weigh_errors(tree.values, tally)[:, WEIGHT] * cases
+    classes = tally.values / tally.outputs
     rate = (measures.errors(tree.values, tally) * cases + classes - 1) / (total + classes)
     return tree.cut(walks.cheapest(tree, total * rate, 0 * total, _slack(total))).subtree()
 

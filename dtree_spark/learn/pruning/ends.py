@@ -9,7 +9,7 @@ from dtree_spark.learn.blocks import Block
 from dtree_spark.learn.draws import Draw, Planting
 from dtree_spark.learn.table import BinnedTable
 from dtree_spark.learn.tally import Tally
-from dtree_spark.model.router import Places, Tests, route, tested_values
+from dtree_spark.model.router import Places, Tests, route_in_parts, tested_values
 
 
 class Ends(NamedTuple):
@@ -34,7 +34,7 @@ def on_table(table: BinnedTable, draw: Draw, tally: Tally) -> Counter:
 
     def counter(tests: Tests) -> Ends:
         def task(blocks: Iterator[Block]) -> Iterator[tuple[int, Ends]]:
-            routed = ((block, planting.places(tests, block, 0)) for block in blocks)
+            routed = ((block, part) for block in blocks for part in planting.places(tests, block))
             yield 0, _count(routed, tests, tally)
 
         return table.aggregate(task, Ends.merged)[0]
@@ -44,8 +44,8 @@ def on_table(table: BinnedTable, draw: Draw, tally: Tally) -> Counter:
 
 def in_memory(block: Block, places: Places, tally: Tally) -> Counter:
     def counter(tests: Tests) -> Ends:
-        ended = route(tests, block.codes, places._replace(nodes=places.nodes.copy()))
-        return _count([(block, ended)], tests, tally)
+        ended = route_in_parts(tests, block.codes, places._replace(nodes=places.nodes.copy()))
+        return _count(((block, part) for part in ended), tests, tally)
 
     return counter
 

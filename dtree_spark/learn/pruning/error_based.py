@@ -39,7 +39,7 @@ class ErrorBased:
     def estimate(self, stats: np.ndarray) -> np.ndarray:
         """The upper confidence limit of each node's errors as a leaf."""
         total, wrong = (
-            stats[:, WEIGHT] * self.cases,
+            measures.weigh_errors(stats, self.tally)[:, WEIGHT] * self.cases,
             measures.errors(stats, self.tally) * self.cases,
         )
         confidence = float(np.float32(self.confidence))  # as J48 holds it
@@ -129,7 +129,7 @@ class ErrorBased:
             starts, owner = ragged.offsets(branches)[:-1], ragged.owners(branches)
             ready = np.logical_and.reduceat(done[children], starts)
             weights = tree.weight[children]
-            heavy = weights > np.maximum.reduceat(weights, starts)[owner] - SLACK
+            heavy = weights >= np.maximum.reduceat(weights, starts)[owner] - SLACK
             heaviest = np.maximum.reduceat(np.where(heavy, children, 0), starts)
             errors[nodes] = np.bincount(owner, errors[children])
             plain = nodes[ready & is_leaf[heaviest]]

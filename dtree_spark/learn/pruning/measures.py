@@ -19,10 +19,20 @@ def errors(stats: np.ndarray, tally: Tally, predicting: np.ndarray | None = None
     predicting = stats if predicting is None else predicting
     if not tally.classes:
         return squared_errors(stats, tally, predicting)
+    stats, predicting = weigh_errors(stats, tally), weigh_errors(predicting, tally)
     bounds, right = VALUES + ragged.offsets(np.array(tally.classes)), np.zeros(len(stats))
     for start, stop in itertools.pairwise(bounds):
         right += stats[np.arange(len(stats)), start + predicting[:, start:stop].argmax(axis=1)]
     return (stats[:, WEIGHT] - right / tally.outputs).clip(0)
+
+
+def weigh_errors(stats: np.ndarray, tally: Tally) -> np.ndarray:
+    """Deciding by thresholds is deciding for the heaviest class, once each is weighted by them."""
+    if not tally.error_weights:
+        return stats
+    weighed = stats * [1, 1, *tally.error_weights]
+    weighed[:, WEIGHT] = weighed[:, VALUES:].sum(axis=1)
+    return weighed
 
 
 def squared_errors(stats: np.ndarray, tally: Tally, predicting: np.ndarray) -> np.ndarray:

@@ -2,18 +2,20 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dtree_spark.errors import DTreeError
-from dtree_spark.learn.draws import ALL, Draw, Fold, Marked, Part, Share
+from dtree_spark.learn.draws import Draw, Fold, Marked, Part, Share
 from dtree_spark.learn.pruning import classic, ends, error_based, measures, sizes, strengths
 from dtree_spark.learn.pruning.recount import recount, with_sprouts, with_stats
 from dtree_spark.learn.pruning.strengths import Steps
 from dtree_spark.learn.rules import Rules
-from dtree_spark.learn.tally import ROWS, WEIGHT
+from dtree_spark.learn.tally import ROWS, WEIGHT, Tally
 from dtree_spark.learn.trainer import Trainer
+from dtree_spark.learn.weights import case_weight
 from dtree_spark.model.tree import Tree
 lazy from dtree_spark.settings import Settings
 
@@ -33,6 +35,15 @@ class Pruner:
     method: str
     draw: Draw
 
+    @cached_property
+    def judging(self) -> Tally:
+        """Counts errors as the thresholds decide. No error counts as less than it weighs."""
+        if not (thresholds := self.settings.thresholds):
+            return self.rules.tally
+        highest = max(thresholds) or 1.0
+        factors = (highest / max(threshold, highest * 1e-6) for threshold in thresholds)
+        return replace(self.rules.tally, error_weights=tuple(factors))
+
     def tree(self) -> tuple[Tree, dict[str, Any]]:
         """The tree, whose counts cover every row of the draw, and what the model says of it."""
         settings, notes = self.settings, {}
@@ -41,9 +52,6 @@ class Pruner:
             tried = [replace(self, rules=rules)._by_dial(held) for rules in self._candidates()]
             tree, held, curve = min(tried, key=lambda outcome: _held_error(outcome[2]))
             notes = {"pruning_curve": curve}
-            grown, kept = curve["leaves"][0], curve["leaves"][curve["chosen"]]
-            if self.draw == ALL and kept < grown:  # a fold's model is not the user's
-                log.info(f"Pruned {grown:,} leaves to {kept:,}")
         else:
             grown_on = held.other if held else self.draw
             tree = self._by_rule(self.grow([grown_on])[0], grown_on, held)
@@ -64,7 +72,7 @@ class Pruner:
                     'hold fewer out, or set prune="none".'
                 )
             if settings.algorithm == "c45":
-                tree = error_based.collapse(tree, self.rules.tally)
+                tree = error_based.collapse(tree, self.judging)
             if settings.maxLeafNodes:
                 tree = sizes.best_first(tree, self._added(tree), settings.maxLeafNodes)
             trees.append(tree)
@@ -92,10 +100,10 @@ class Pruner:
         return [steadier] if self.trainer.table.rows > _REGROWN_ROWS else [steadier, rules]
 
     def _by_rule(self, tree: Tree, grown_on: Draw, held: Part | None) -> Tree:
-        settings, tally, table = self.settings, self.rules.tally, self.trainer.table
+        settings, tally, table = self.settings, self.judging, self.trainer.table
         if held and settings.validateSplits:
             tree = classic.helpful_splits(tree, self._ending(tree, held), tally)
-        cases = tally.weight_scale / min(table.summary.heaviest, 1.0)
+        cases = tally.weight_scale / case_weight(table)
         if self.method == "pessimistic":
             return classic.pessimistic(tree, tally, cases)
         if self.method == "minimum-error":
@@ -126,14 +134,13 @@ class Pruner:
         draws: list[Draw] = [held.other] if held else [*(part.other for part in trials), self.draw]
         trees = self.grow(draws)
         if held and settings.validateSplits:
-            trees = [
-                classic.helpful_splits(trees[0], self._ending(trees[0], held), self.rules.tally)
-            ]
+            trees = [classic.helpful_splits(trees[0], self._ending(trees[0], held), self.judging)]
         tree, strength = trees[-1], self._strengths(trees[-1])
         dials, curve = strengths.dials(strength), self.path(tree, strength)
         if given is None:
             # Each subtree is judged in the middle of the range of the dial that gives it.
             middles = np.append(np.sqrt(dials[:-1]) * np.sqrt(dials[1:]), 2 * dials[-1])
+            middles[0] = dials[:2].mean()  # at 0, a trial's tree would keep all its noise
             errors = self._held_errors(trees, trials, middles)
             chosen = len(dials) - 1 - int(np.argmax(errors[::-1] <= errors.min() * (1 + 1e-9)))
             curve["held_out_error"] = errors * self.rules.tally.gain_unit

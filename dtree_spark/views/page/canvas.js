@@ -88,7 +88,7 @@ function cardOf(node) {
 
 // Markup of numbers and of our own colours alone: users' text never goes through innerHTML.
 function ribbonsFrom(node) {
-  const thickness = (child) => Math.max(1.5, RIBBON * tree.weight[child] / tree.weight[0] || 0);
+  const thickness = (child) => Math.max(1.5, RIBBON * tree.size[child] / tree.size[0] || 0);
   const left = places.get(node).x + CARD_WIDTH, bend = left + BEND;
   const total = children(node).reduce((sum, child) => sum + thickness(child), 0);
   const squeeze = Math.min(1, CARD_HEIGHT / total);

@@ -1,16 +1,21 @@
 // The controls around the picture: a node's details, folding, search and the typed row.
 const amount = (number) =>
   number.toLocaleString("en", number < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 });
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+// At least two digits of the share, or of the rest if that is less.
+function percent(share) {
+  const rarer = 100 * Math.min(share, 1 - share);
+  return `${(100 * share).toFixed(rarer > 1e-7 ? Math.max(1, 1 - Math.floor(Math.log10(rarer))) : 1)}%`;
+}
 const say = (text) => { byId("status").textContent = text; };
 
 function distribution(node, label) {
-  const shares = classShares(node, label);
-  const rows = classWeights(node, label).map(([place, weight], entry) => element("tr", {},
+  const counts = classWeights(node, label)
+    .map(([place, weight]) => [place, weight / (tree.class_weights?.[place] ?? 1)]);
+  const rows = counts.map(([place, count]) => element("tr", {},
     element("th", {}, label.classes[place]),
-    element("td", { className: "bar" }, coloured(tree.class_colours[place], shares[entry][1])),
-    element("td", {}, amount(weight)),
-    element("td", {}, percent(shares[entry][1]))));
+    element("td", { className: "bar" }, coloured(tree.class_colours[place], count / tree.size[node])),
+    element("td", {}, amount(count)),
+    element("td", {}, percent(count / tree.size[node]))));
   const caption = tree.labels.length > 1 ? [element("caption", {}, label.name)] : [];
   return element("table", { className: "bars" }, ...caption, ...rows);
 }
@@ -21,7 +26,7 @@ function select(node) {
   state.selected = node;
   const facts = [
     `${amount(tree.rows[node])} ${tree.rows[node] === 1 ? "row" : "rows"}`,
-    `${percent(tree.weight[node] / tree.weight[0])} of the training weight`,
+    `${percent(tree.size[node] / tree.size[0])} of the training ${tree.is_weighted ? "weight" : "rows"}`,
     `${tree.is_classifier ? "impurity" : "variance"} ${tree.impurity[node]}`,
     ...(isLeaf(node) ? [] : [`gain ${tree.gain[node]}`]),
   ];
