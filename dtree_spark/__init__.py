@@ -3,8 +3,11 @@
 Names are imported when first used, so that serving a saved tree needs no PySpark.
 """
 
-lazy from dtree_spark.errors import DTreeError
-lazy from dtree_spark.predictor import Predictor, load
+from dtree_spark.common import storage as _storage
+lazy from dtree_spark.common.errors import DTreeError, ModelFileError
+lazy from dtree_spark.loading import load
+lazy from dtree_spark.predictor import Predictor
+lazy from dtree_spark.spark import stores as _stores
 lazy from dtree_spark.spark.estimators import (
     AdaBoostClassifier,
     C45Classifier,
@@ -19,6 +22,8 @@ lazy from dtree_spark.spark.evaluator import TreeEvaluator
 lazy from dtree_spark.spark.fitted import TreeModel
 lazy from dtree_spark.tables.reader import read_table
 
+_storage.other_stores = lambda: _stores
+
 __all__ = [
     "AdaBoostClassifier",
     "C45Classifier",
@@ -28,6 +33,7 @@ __all__ = [
     "ForestClassifier",
     "ForestRegressor",
     "ID3Classifier",
+    "ModelFileError",
     "Predictor",
     "TreeEvaluator",
     "TreeModel",

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from pyspark.ml import classification, regression
 from pyspark.ml.linalg import DenseVector
 
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.dropin import debug, saving
 from dtree_spark.dropin.stages import Fitted, Trainer, probabilities
 from dtree_spark.dropin.summary import BinarySummary, Summary
-from dtree_spark.errors import DTreeError
 
 __all__ = [
     "DecisionTreeClassificationModel",
@@ -120,7 +120,7 @@ class RandomForestClassificationModel(  # type: ignore[misc]
     def summary(self) -> Summary:
         """Of the training rows. Nothing is computed until it is asked for."""
         if not self.hasSummary:
-            raise DTreeError("This model has no training summary. Call evaluate(dataset).")
+            raise DTreeError("This model has no training summary.", "Call evaluate(dataset).")
         self._summary = self._summary or self.evaluate(self._training)
         return self._summary
 

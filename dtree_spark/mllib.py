@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from dtree_spark.common.errors import ModelFileError
 from dtree_spark.dropin import debug, points, reading, saving
 from dtree_spark.dropin.preset import Preset, grow
-from dtree_spark.errors import ModelFileError
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
@@ -52,7 +52,7 @@ class _Model:
         """Open what MLlib or `save` wrote. With None for `sc`, from this machine without Spark."""
         model = reading.open_folder(Path(path)) if sc is None else saving.read(os.fspath(path))[0]
         if cls is DecisionTreeModel and len(model.trees) > 1:
-            raise ModelFileError(f"{path} holds a forest. Open it with RandomForestModel.load.")
+            raise ModelFileError(f"{path} holds a forest.", "Open it with RandomForestModel.load.")
         return cls(model)
 
     @property
@@ -168,7 +168,7 @@ def _train(task: str, cls: type, data: Any, **values: Any) -> Model:
     preset = Preset.from_mllib(
         api="mllib", task=task, labelCol=points.LABEL, featuresCol=points.FEATURES, **values
     )
-    with points.opened(data) as source:
+    with points.open_points(data) as source:
         return grow(source, preset)
 
 

@@ -1,6 +1,5 @@
 """A trained model as users hold it. It needs neither PySpark nor Java."""
 
-import importlib
 import os
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -9,16 +8,20 @@ from typing import Any
 import numpy as np
 lazy import pandas as pd
 
-from dtree_spark.errors import DTreeError, ModelFileError
-from dtree_spark.model import file, storage
+from dtree_spark.common import storage
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.model import Model
-from dtree_spark.views import dot, nested, rules, scene, svg, text
+from dtree_spark.model.saving import file
+from dtree_spark.views import nested, rules, text
+from dtree_spark.views.drawing import dot, scene, svg
 from dtree_spark.views.outline import Outline, member
 from dtree_spark.views.rules import Rule
-lazy from dtree_spark.model.cells import Cells
+lazy from dtree_spark.export import sql
+lazy from dtree_spark.model.matrix import FeatureMatrix
 lazy from dtree_spark.model.scorer import Scorer
-lazy from dtree_spark.views import report, sql, table
+lazy from dtree_spark.views import table
 lazy from dtree_spark.views.explain import explain
+lazy from dtree_spark.views.report import page
 
 
 class Predictor:
@@ -114,7 +117,8 @@ class Predictor:
         given = np.asarray(labels, object).reshape(-1, len(self.model.labels))
         if len(given) != len(answers):
             raise DTreeError(
-                f"There are {len(answers):,} rows but {len(given):,} labels. Give one for each row."
+                f"There are {len(answers):,} rows but {len(given):,} labels.",
+                "Give one for each row.",
             )
         truth = np.column_stack(
             [
@@ -124,7 +128,7 @@ class Predictor:
         )
         labelled = ~np.isnan(truth).any(axis=1)
         if not labelled.any():
-            raise DTreeError("No row has a label to score against. Give labelled rows.")
+            raise DTreeError("No row has a label to score against.", "Give labelled rows.")
         answers, truth = answers[labelled], truth[labelled]
         if self.model.is_classifier:
             decided = [self.model.decide(answers, output) for output in range(truth.shape[1])]
@@ -157,7 +161,7 @@ class Predictor:
         label: str | None = None,
     ) -> list[Rule]:
         """One rule for each leaf that training rows reached; best first for a `target` class."""
-        return rules.rules(self._outline(self._named(tree)), target, top, label)
+        return rules.rules(self._outline(self._named_member(tree)), target, top, label)
 
     def rules_text(
         self,
@@ -182,8 +186,8 @@ class Predictor:
     def explain(self, row: Any, tree: int | None = None) -> list[str]:
         """The tests that one row passes, from the root down."""
         if not _is_one(row):
-            raise DTreeError(f"Cannot explain a {type(row).__name__}. Give one row, as a dict.")
-        return explain(self._outline(self._named(tree)), self.scorer, _as_mapping(row))
+            raise DTreeError(f"Cannot explain a {type(row).__name__}.", "Give one row, as a dict.")
+        return explain(self._outline(self._named_member(tree)), self.scorer, _as_mapping(row))
 
     def leaf(self, rows: Any, tree: int = 0) -> Any:
         """The id of each row's last node: a leaf, or the test at which it stops or is divided."""
@@ -201,7 +205,7 @@ class Predictor:
 
     def to_html(self, evaluation: Mapping[str, Any] | None = None, tree: int = 0) -> str:
         """A report that works offline. docs/views.md lists the keys of `evaluation`."""
-        return report.to_html(self._outline(tree), evaluation)
+        return page.to_html(self._outline(tree), evaluation)
 
     def to_sql(
         self,
@@ -219,7 +223,7 @@ class Predictor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, here or on any store of the active Spark session."""
-        write_file(path, file.dumps(self.model))
+        storage.write(path, file.dumps(self.model))
 
     @cached_property
     def scorer(self) -> Scorer:
@@ -229,12 +233,13 @@ class Predictor:
     def _outlines(self) -> dict[int, Outline]:
         return {}
 
-    def _named(self, tree: int | None) -> int:
+    def _named_member(self, tree: int | None) -> int:
         """One member's reasons could pass for the ensemble's, and contradict its prediction."""
         if tree is None and (count := len(self.model.trees)) > 1:
             raise DTreeError(
                 f"The model's answer comes from {count:,} trees, and no one of them accounts for "
-                "it. Name one to look at, with tree=0 or --tree 0."
+                "it.",
+                "Name one to look at, with tree=0 or --tree 0.",
             )
         return tree or 0
 
@@ -250,7 +255,7 @@ class Predictor:
             for label in self.model.labels
         ]
 
-    def _cells(self, rows: Any) -> Iterable[Cells]:
+    def _cells(self, rows: Any) -> Iterable[FeatureMatrix]:
         encoder = self.scorer.encoder
         return [encoder.one(_as_mapping(rows))] if _is_one(rows) else encoder.chunks(rows)
 
@@ -261,41 +266,10 @@ class Predictor:
 
     def _probabilities(self, rows: Any) -> list[np.ndarray]:
         if not self.model.is_classifier:
-            raise DTreeError("A regression model has no class probabilities. Call predict.")
+            raise DTreeError("A regression model has no class probabilities.", "Call predict.")
         answers = self._answers(rows)
         answers = answers[0] if _is_one(rows) else answers
         return [answers[..., output] for output in self.model.outputs]
-
-
-def load(path: str | os.PathLike[str]) -> Predictor:
-    """Open a saved model, from this machine or from any store of the active Spark session.
-
-    On this machine it may also be the folder of a Spark ML model or pipeline, ours or MLlib's.
-    """
-    if (local := storage.local_path(path)) and local.is_dir():
-        return Predictor(importlib.import_module("dtree_spark.dropin.reading").open_folder(local))
-    return Predictor(file.loads(read_file(path), os.fspath(path)))
-
-
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    local = storage.local_path(path)
-    return storage.read_local(local) if local else _stores(path).read(path)
-
-
-def write_file(path: str | os.PathLike[str], content: bytes) -> None:
-    local = storage.local_path(path)
-    storage.write_local(local, content) if local else _stores(path).write(path, content)
-
-
-def _stores(path: object) -> Any:
-    """Spark's file systems: the one part of serving that needs PySpark, and only for a URL."""
-    try:
-        return importlib.import_module("dtree_spark.spark.stores")
-    except ImportError:
-        raise ModelFileError(
-            f"{path} is reached through Spark, and PySpark is not installed. "
-            "Install it, or use a path on this machine."
-        ) from None
 
 
 def _is_one(rows: Any) -> bool:

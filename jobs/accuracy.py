@@ -23,7 +23,7 @@ from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
 from dtree_spark.learn.fit import fit_frame
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 
 TABLES = [
     ADULT,

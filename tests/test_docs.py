@@ -9,7 +9,7 @@ import pytest
 from pyspark.ml.linalg import Vectors
 
 import dtree_spark
-from dtree_spark.settings import OUTPUT_COLUMNS, Settings
+from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

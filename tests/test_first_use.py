@@ -4,16 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dtree_spark import (
-    AdaBoostClassifier,
-    CARTClassifier,
-    DTreeError,
-    ForestClassifier,
-    read_table,
-)
+from dtree_spark import AdaBoostClassifier, CARTClassifier, DTreeError, ForestClassifier, read_table
 from dtree_spark.cli import main
+from dtree_spark.data.frames import FrameSource
 from dtree_spark.dropin.preset import Preset, grow
-from dtree_spark.learn.frames import FrameSource
 
 
 def with_tickets(rows=900):

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from dtree_spark.learn.fit import fit_frame
-from dtree_spark.model import file
+from dtree_spark.model.saving import file
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark.estimators import estimator_for
 
 CATEGORICAL = {"colour", "flag", "shop"}

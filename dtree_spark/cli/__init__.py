@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 lazy from importlib.metadata import version
 
 from dtree_spark.cli import flags, interrupts, session
-from dtree_spark.errors import DTreeError, suggestion
+from dtree_spark.common.errors import DTreeError, suggestion
 
 COMMANDS = {
     "train": "Grow a tree from a table, print it and save it.",
@@ -26,7 +26,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake."""
     try:
-        with interrupts.handled(), _console():
+        with interrupts.handle(), _console():
             _run(list(sys.argv[1:] if arguments is None else arguments))
             sys.stdout.flush()
     except DTreeError as error:
@@ -55,7 +55,7 @@ def _run(arguments: list[str]) -> None:
     elif name == "--version":
         print("dtree-spark", version("dtree-spark"))
     elif name not in COMMANDS:
-        raise DTreeError(f"There is no command {name!r}. {suggestion(name, [*COMMANDS])}")
+        raise DTreeError(f"There is no command {name!r}.", suggestion(name, [*COMMANDS]))
     else:
         command = importlib.import_module(f"{__name__}.{name}")
         parser = flags.Parser(prog=f"dtree-spark {name}", description=COMMANDS[name])

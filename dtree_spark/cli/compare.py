@@ -7,13 +7,13 @@ from typing import Any
 lazy from pyspark.sql import DataFrame
 
 from dtree_spark.cli import data, flags, training
-from dtree_spark.errors import DTreeError
-from dtree_spark.settings import Settings
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.views.words import printable
 lazy from dtree_spark.cli.outputs import check_file
+lazy from dtree_spark.common import storage
 lazy from dtree_spark.dropin.comparison import compare
-lazy from dtree_spark.predictor import write_file
-lazy from dtree_spark.spark.opening import opened
+lazy from dtree_spark.spark.opening import open_table
 
 _SETTINGS = {
     "algorithm", "task", "labelCol", "featureCols", "dropCols", "categoricalCols", "featuresCol",
@@ -49,20 +49,22 @@ def run(given: argparse.Namespace) -> None:
     fraction = 0.2 if given.test_fraction is None else given.test_fraction
     repeats = 1 if given.repeats is None else given.repeats
     if not 0 <= fraction < 1:
-        raise DTreeError(f"--test-fraction cannot be {fraction}. Make it at least 0 and below 1.")
+        raise DTreeError(
+            f"--test-fraction cannot be {fraction}.", "Make it at least 0 and below 1."
+        )
     if repeats < 1:
-        raise DTreeError(f"--repeats cannot be {repeats}. Make it 1 or more.")
+        raise DTreeError(f"--repeats cannot be {repeats}.", "Make it 1 or more.")
     target = None if given.json == "-" else given.json
     check_file(target, given.data, given.config)
 
     def work(frame: DataFrame) -> dict[str, Any]:
-        with training.naming_flags():
-            with opened(frame) as source:
+        with training.name_flags():
+            with open_table(frame) as source:
                 settings = training.settings_for(source, values)
             algorithm = settings.algorithm if "algorithm" in values else None
             report = compare(frame, settings, algorithm, fraction, repeats)
         if target:
-            write_file(target, f"{_as_json(report)}\n".encode())
+            storage.write(target, f"{_as_json(report)}\n".encode())
         return report
 
     report = data.with_table(given, work, verbatim=training.unused(values))

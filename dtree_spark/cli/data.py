@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -11,12 +10,11 @@ from typing import Any
 lazy from pyspark.sql import DataFrame
 
 from dtree_spark.cli import flags, session, training
-from dtree_spark.errors import DTreeError
 from dtree_spark.tables.options import ReadOptions
+lazy from dtree_spark.common.storage import local_path
 lazy from dtree_spark.model.model import Model
-lazy from dtree_spark.model.storage import local_path
-lazy from dtree_spark.spark.opening import running_jobs
-lazy from dtree_spark.spark.partitions import SparkPartitions
+lazy from dtree_spark.spark.dataframes.partitions import SparkPartitions
+lazy from dtree_spark.spark.opening import job_scope
 lazy from dtree_spark.tables import failures, files
 lazy from dtree_spark.tables.reader import Source
 
@@ -50,19 +48,19 @@ def with_training_table[Result](
     if cores and (small := source.read_small(cores)):
         return work(small)
     parquet = source.read_parquet(cores) if cores else None
-    rehearsal = partial(training.rehearse, values)
+    warm_up = partial(training.load_kernels, values)
     if not parquet:
-        return _on_spark(given, source, work, None, verbatim, uses_catalog, rehearsal)
+        return _on_spark(given, source, work, None, verbatim, uses_catalog, warm_up)
     if parquet.rows * len(parquet.columns) <= room:
         return work(parquet)
     with (
-        session.started(
+        session.start(
             given,
             is_light=not vars(given).get("test"),
             uses_catalog=uses_catalog,
-            meanwhile=rehearsal,
+            meanwhile=warm_up,
         ) as spark,
-        running_jobs(spark) as cleanup,
+        job_scope(spark) as cleanup,
     ):
         return work(replace(parquet, spread=partial(SparkPartitions.of, spark, cleanup)))
 
@@ -130,7 +128,7 @@ def _on_spark[Result](
     is_light = source is not None and source.table is not None
     if files.table_name(given.data, options.format):
         uses_catalog |= not (source and source.files)
-    with session.started(
+    with session.start(
         given, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
     ) as spark:
         trained = model() if callable(model) else model
@@ -138,14 +136,10 @@ def _on_spark[Result](
             try:
                 return work((source or Source(given.data, options, trained, verbatim)).read(spark))
             except Exception as error:
-                mistake = failures.explained(error, given.data)
+                mistake = failures.explain_failure(error, given.data)
                 if mistake is None:
                     raise
-                if (mended := failures.amended(options, mistake)) is None:
+                if (mended := failures.amend(options, mistake)) is None:
                     raise mistake from None
-                log.info("%s Reading it again, to allow for that.", _cause(mistake))
+                log.info("%s Reading it again, to allow for that.", mistake.problem)
                 options, source = mended, None
-
-
-def _cause(error: DTreeError) -> str:
-    return re.split(r"(?<=\.) (?=Correct|Mend)", str(error))[0]

@@ -9,15 +9,17 @@ from typing import Any
 lazy import pandas as pd
 
 from dtree_spark.cli import data, flags, session
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 lazy from dtree_spark.cli.outputs import check_file
-lazy from dtree_spark.learn import evaluation
+lazy from dtree_spark.common import storage
+lazy from dtree_spark.common.storage import local_path
+lazy from dtree_spark.evaluation import validation
 lazy from dtree_spark.learn.fit import Training
-lazy from dtree_spark.model.storage import local_path
-lazy from dtree_spark.predictor import Predictor, load, write_file
+lazy from dtree_spark.loading import load
+lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.evaluation import evaluate_parts
 lazy from dtree_spark.tables import files
-lazy from dtree_spark.tables.cells import folded
+lazy from dtree_spark.tables.text.cells import fold_name
 lazy from dtree_spark.views.evaluation import Evaluation
 
 log = logging.getLogger("dtree_spark")
@@ -60,7 +62,7 @@ def run(given: argparse.Namespace) -> None:
     predictor = functools.cache(lambda: load(given.model))
 
     def test(table: Any) -> Evaluation:
-        result = tested(predictor(), table, given.weightCol)
+        result = evaluate_table(predictor(), table, given.weightCol)
         write_outputs(given, predictor(), result)
         return result
 
@@ -73,10 +75,10 @@ def checked_method(given: argparse.Namespace) -> Callable[[Training], Evaluation
     """How `train` is to test on rows of its own table, if at all."""
     chosen = [f"--{name}" for name in ("test", "split", "folds") if vars(given)[name] is not None]
     if len(chosen) > 1:
-        raise DTreeError(f"{chosen[0]} and {chosen[1]} exclude each other. Give one.")
+        raise DTreeError(f"{chosen[0]} and {chosen[1]} exclude each other.", "Give one.")
     if not chosen and (given.json or given.metrics):
         flag = "--json" if given.json else "--metrics"
-        raise DTreeError(f"{flag} gives an evaluation. Add --test, --split or --folds.")
+        raise DTreeError(f"{flag} gives an evaluation.", "Add --test, --split or --folds.")
     if given.test is not None:
         is_here = local_path(given.test) and session.sees_only_this_machine(given)
         is_file = not given.test.startswith("example:") and not names_a_table(given)
@@ -85,8 +87,8 @@ def checked_method(given: argparse.Namespace) -> Callable[[Training], Evaluation
     if not chosen or given.test:
         return None
     if given.folds is not None:
-        return functools.partial(evaluation.by_folds, count=evaluation.checked_folds(given.folds))
-    return functools.partial(evaluation.by_split, share=evaluation.checked_share(given.split))
+        return functools.partial(validation.by_folds, count=validation.checked_folds(given.folds))
+    return functools.partial(validation.by_split, share=validation.checked_share(given.split))
 
 
 def names_a_table(given: argparse.Namespace) -> bool:
@@ -96,18 +98,18 @@ def names_a_table(given: argparse.Namespace) -> bool:
 def on_test_table(given: argparse.Namespace, predictor: Predictor) -> Evaluation:
     """It is read by the flags for DATA, and by the model's column types."""
     of_test = argparse.Namespace(**vars(given) | {"data": given.test})
-    test = functools.partial(tested, predictor)
+    test = functools.partial(evaluate_table, predictor)
     return data.with_batches(of_test, test, predictor.model, unused(lambda: predictor))
 
 
-def tested(predictor: Predictor, table: Any, weight: str | None = None) -> Evaluation:
+def evaluate_table(predictor: Predictor, table: Any, weight: str | None = None) -> Evaluation:
     """On a DataFrame, or on batches."""
     more: Iterator[pd.DataFrame] = iter(())
     if not hasattr(table, "sparkSession"):
         more = (batch.to_pandas(types_mapper=pd.ArrowDtype) for batch in table)
         table = next(more)
     meant = predictor.model.settings.get("weightCol") if weight is None else weight
-    alike = [name for name in table.columns if meant and folded(name) == folded(meant)]
+    alike = [name for name in table.columns if meant and fold_name(name) == fold_name(meant)]
     return evaluate_parts(predictor, table, more, alike[0] if len(alike) == 1 else weight)
 
 
@@ -118,17 +120,17 @@ def unused(predictor: Callable[[], Predictor], weight: str | None = None) -> Cal
     def used() -> set[str]:
         model = predictor().model
         names = [column.name for column in (*model.features, *model.labels)]
-        return set(map(folded, [*names, weight or model.settings.get("weightCol", "")]))
+        return set(map(fold_name, [*names, weight or model.settings.get("weightCol", "")]))
 
-    return lambda name: folded(name) not in used()
+    return lambda name: fold_name(name) not in used()
 
 
 def write_outputs(
     given: argparse.Namespace, predictor: Predictor, result: Evaluation | None
 ) -> None:
     if result and given.metrics:
-        write_file(given.metrics, f"{result.to_json()}\n".encode())
+        storage.write(given.metrics, f"{result.to_json()}\n".encode())
         log.info("Wrote the evaluation as %s", given.metrics)
     if given.report:
-        write_file(given.report, predictor.to_html(result).encode())
+        storage.write(given.report, predictor.to_html(result).encode())
         log.info("Wrote the report %s", given.report)

@@ -12,7 +12,7 @@ from typing import Any, Literal, NoReturn
 
 lazy from pydantic import BaseModel, TypeAdapter
 
-from dtree_spark.errors import DTreeError, suggestion
+from dtree_spark.common.errors import DTreeError, suggestion
 
 _SHORT = {"labelCol": "--label", "featureCols": "--features", "dropCols": "--drop"}
 _SHORT |= {"weightCol": "--weight", "categoricalCols": "--categorical"}
@@ -34,12 +34,13 @@ def in_flags(message: str, names: Collection[str]) -> str:
 
 
 @contextlib.contextmanager
-def naming(names: Collection[str]) -> Iterator[None]:
+def name_flags(names: Collection[str]) -> Iterator[None]:
     """A mistake made meanwhile names these settings by their flags."""
     try:
         yield
     except DTreeError as error:
-        raise DTreeError(in_flags(str(error), names)) from None
+        problem, remedy = in_flags(error.problem, names), in_flags(error.remedy, names)
+        raise error.replace(problem=problem, remedy=remedy) from None
 
 
 class Parser(argparse.ArgumentParser):
@@ -51,7 +52,9 @@ class Parser(argparse.ArgumentParser):
         self._fields: dict[str, Any] = {}
 
     def error(self, message: str) -> NoReturn:
-        raise DTreeError(f"{message[0].upper()}{message[1:].rstrip('.')}. See {self.prog} --help.")
+        raise DTreeError(
+            f"{message[0].upper()}{message[1:].rstrip('.')}.", f"See {self.prog} --help."
+        )
 
     def add_needed(self, name: str, **keywords: Any) -> None:
         """An argument that the command line or the TOML file must give."""
@@ -92,15 +95,14 @@ class Parser(argparse.ArgumentParser):
         given, unknown = self.parse_known_intermixed_args(arguments)
         if unknown and unknown[0].startswith("-"):
             flag = unknown[0].partition("=")[0]
-            hint = suggestion(flag, [*self._option_string_actions])
-            hint = hint if hint.startswith("Did") else f"See {self.prog} --help."
-            raise DTreeError(f"There is no flag {flag}. {hint}")
+            hint = suggestion(flag, [*self._option_string_actions], f"See {self.prog} --help.")
+            raise DTreeError(f"There is no flag {flag}.", hint)
         if unknown:
             self.error(f"{unknown[0]!r} is one argument too many; put quotes around a glob")
         values = vars(given)
         for name in self._fields.keys() & values.keys():
             values[name] = _value(values[name], self._fields[name])
-        for name, value in self._configured(values.get("config")).items():
+        for name, value in self._read_config(values.get("config")).items():
             is_unset = values.get(name) is None or values[name] is False
             if name not in values or (name not in self._fields and is_unset):
                 values[name] = value
@@ -109,14 +111,16 @@ class Parser(argparse.ArgumentParser):
                 self.error(f"{(*action.option_strings, action.metavar)[0]} is needed")
         return given
 
-    def _configured(self, path: str | None) -> dict[str, Any]:
+    def _read_config(self, path: str | None) -> dict[str, Any]:
         if path is None:
             return {}
         try:
             written = tomllib.loads(Path(path).expanduser().read_text("utf-8-sig"))
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
-            raise DTreeError(f"Cannot read {path}: {reason}. Give a TOML file.") from None
+            raise DTreeError(
+                f"Cannot read {path}: {reason}.", "Give a TOML file.", kind="file"
+            ) from None
         actions = {a.dest: a for a in self._actions if a.dest not in ("help", "config")}
         spelt = {
             flag.lstrip("-"): action
@@ -128,13 +132,17 @@ class Parser(argparse.ArgumentParser):
         for key, value in written.items():
             if (action := actions.get(key) or spelt.get(key)) is None:
                 raise DTreeError(
-                    f"{path} has the unknown key {key!r}. {suggestion(key, [*actions])}"
+                    f"{path} has the unknown key {key!r}.", suggestion(key, [*actions])
                 )
             kind = bool if action.nargs == 0 else action.type or str
             is_right = type(value) is kind or not isinstance(kind, type)  # or checked by its user
             is_right &= not action.choices or value in action.choices
             if action.dest not in self._fields and not is_right:
-                raise DTreeError(f"In {path}, {key} cannot be {value!r}. See {self.prog} --help.")
+                raise DTreeError(
+                    f"In {path}, {key} cannot be {value!r}.",
+                    f"See {self.prog} --help.",
+                    value=value,
+                )
             configured[action.dest] = value
         return configured
 

@@ -4,10 +4,10 @@ import argparse
 from typing import Any
 
 from dtree_spark.cli import data, flags, training
-from dtree_spark.settings import GAIN_SETTINGS, Settings
-lazy from dtree_spark.learn.gain_table import GainTable
+from dtree_spark.settings.parameters import GAIN_SETTINGS, Settings
+lazy from dtree_spark.evaluation.gain_table import GainTable
 lazy from dtree_spark.spark.evaluation import gains
-lazy from dtree_spark.spark.opening import opened
+lazy from dtree_spark.spark.opening import open_table
 
 
 def declare(parser: flags.Parser) -> None:
@@ -21,7 +21,7 @@ def run(given: argparse.Namespace) -> None:
     values = training.checked_values(given)
 
     def measure(rows: Any) -> GainTable:
-        with training.naming_flags(), opened(rows) as source:
+        with training.name_flags(), open_table(rows) as source:
             settings = training.settings_for(source, values | {"task": "classification"})
             chosen = {name: value for name, value in settings.given().items() if name != "task"}
             return gains(source, **chosen)

@@ -25,7 +25,7 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 @contextlib.contextmanager
-def handled() -> Iterator[None]:
+def handle() -> Iterator[None]:
     """Whatever is raised after Ctrl-C comes out as KeyboardInterrupt."""
     before = signal.getsignal(signal.SIGINT)
     happened.clear()

@@ -2,9 +2,9 @@
 
 import os
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.model.storage import local_path
-from dtree_spark.tables.writer import check_writable
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.storage import local_path
+from dtree_spark.tables.writing.writer import check_writable
 
 
 def check_file(target: str | None, *inputs: str | None) -> None:
@@ -14,7 +14,7 @@ def check_file(target: str | None, *inputs: str | None) -> None:
         return
     check_writable(path)
     if path.is_dir():
-        raise DTreeError(f"Cannot write {target}: it is a folder. Name a file.")
+        raise DTreeError(f"Cannot write {target}: it is a folder.", "Name a file.", kind="file")
     check_apart(target, *inputs)
 
 
@@ -25,5 +25,5 @@ def check_apart(target: str | None, *inputs: str | None) -> None:
     ]
     if target and places[0] in places[1:]:
         raise DTreeError(
-            f"Writing {target} would replace a file that this command uses. Name another."
+            f"Writing {target} would replace a file that this command uses.", "Name another."
         )

@@ -13,17 +13,19 @@ lazy from pyspark.sql import DataFrame
 lazy from pyspark.sql import functions as F
 
 from dtree_spark.cli import data, flags
-from dtree_spark.settings import OUTPUT_COLUMNS
+from dtree_spark.settings.parameters import OUTPUT_COLUMNS
 lazy from dtree_spark.cli.outputs import check_apart
+lazy from dtree_spark.common.storage import local_path
+lazy from dtree_spark.evaluation.drift import Drift
+lazy from dtree_spark.loading import load
 lazy from dtree_spark.model.model import Model
-lazy from dtree_spark.model.storage import local_path
-lazy from dtree_spark.predictor import Predictor, load
-lazy from dtree_spark.spark import outputs, sql
+lazy from dtree_spark.predictor import Predictor
+lazy from dtree_spark.spark import outputs
+lazy from dtree_spark.spark.dataframes import sql
 lazy from dtree_spark.spark.fitted import TreeModel
 lazy from dtree_spark.tables import small
-lazy from dtree_spark.tables.drift import Drift
-lazy from dtree_spark.tables.watch import Watch
-lazy from dtree_spark.tables.writer import Output
+lazy from dtree_spark.tables.writing.watch import Watch
+lazy from dtree_spark.tables.writing.writer import Output
 
 log = logging.getLogger("dtree_spark")
 
@@ -81,7 +83,7 @@ def _write_on_spark(
     frame: DataFrame, predictor: Predictor, names: dict[str, str], output: Output
 ) -> Drift:
     watch = Watch(frame, predictor.model)
-    with flags.naming(OUTPUT_COLUMNS):
+    with flags.name_flags(OUTPUT_COLUMNS):
         scored = TreeModel(predictor, **names).transform(watch.frame)
     if output.is_text:
         scored = _without_vectors(scored, frame.columns, predictor.model)
@@ -92,19 +94,19 @@ def _write_on_spark(
 def _write_here(
     batches: Iterator[pa.Table], predictor: Predictor, names: dict[str, str], output: Output
 ) -> Drift:
-    with flags.naming(OUTPUT_COLUMNS):
+    with flags.name_flags(OUTPUT_COLUMNS):
         added = outputs.named(predictor.model, names)
     vectors = {made.name: made.metadata or {} for made in added if made.type == outputs.DOUBLES}
     drift = Drift(predictor.model)
 
     def scored(batch: pa.Table) -> pa.Table:
-        with flags.naming(OUTPUT_COLUMNS):
+        with flags.name_flags(OUTPUT_COLUMNS):
             outputs.check_names(batch.column_names, [column.name for column in added])
         chunks = list(predictor.scorer.encoder.chunks(batch))
         for cells in chunks:
             drift.add(cells)
         columns = dict(zip(batch.column_names, batch.columns, strict=True))
-        columns |= outputs.computed(added, predictor.scorer, chunks)
+        columns |= outputs.compute_all(added, predictor.scorer, chunks)
         if not output.is_text:
             return pa.table(columns, metadata=batch.schema.metadata)
         return pa.table(

@@ -17,8 +17,8 @@ lazy from pyspark.sql import SparkSession
 
 from dtree_spark.cli import configured, interrupts
 from dtree_spark.cli.flags import Parser
-from dtree_spark.errors import DTreeError
-from dtree_spark.threads import local_cores, thread_pool
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.threads import local_cores, thread_pool
 lazy from dtree_spark.spark.platform import context
 
 # PySpark warns of pandas 3 in every process, although only Arrow's batches cross to it here.
@@ -51,7 +51,7 @@ def own_cores(given: argparse.Namespace) -> int | None:
     ):
         settings = {"spark.master": getattr(context(active), "master", "")}
     elif configured.is_submitted() and "spark.remote" not in settings:
-        settings = _submitted() | ({"spark.master": given.master} if given.master else {})
+        settings = _submitted_settings() | ({"spark.master": given.master} if given.master else {})
     master = re.fullmatch(
         r"local(?:\[(\*|[1-9]\d*)(?:, *\d+)?\])?", settings.get("spark.master", "local[*]")
     )
@@ -61,7 +61,7 @@ def own_cores(given: argparse.Namespace) -> int | None:
 
 
 @contextlib.contextmanager
-def started(
+def start(
     given: argparse.Namespace,
     *,
     is_light: bool = False,
@@ -76,10 +76,10 @@ def started(
     try:
         from pyspark.sql import SparkSession
     except ImportError:
-        raise DTreeError("This needs PySpark. Install it: pip install 'pyspark>=4.3'") from None
+        raise DTreeError("This needs PySpark.", "Install it: pip install 'pyspark>=4.3'") from None
 
     if given.master and given.remote:
-        raise DTreeError("--master and --remote exclude each other. Give one.")
+        raise DTreeError("--master and --remote exclude each other.", "Give one.")
     if active := SparkSession.getActiveSession():
         yield active
         return
@@ -102,22 +102,24 @@ def _start(given: argparse.Namespace, is_light: bool, uses_catalog: bool) -> Spa
         if "spark.remote" in users and not given.master:
             return _with_package(builder.remote(users["spark.remote"]).getOrCreate())
         if configured.is_submitted():
-            return builder.config(map={**defaults(_submitted(), uses_catalog)}).getOrCreate()
+            return builder.config(
+                map={**defaults(_submitted_settings(), uses_catalog)}
+            ).getOrCreate()
         _require_java()
         with tempfile.TemporaryDirectory() as folder, _without_chatter():
             ours = defaults(users, uses_catalog) | launch_defaults(users, Path(folder), is_light)
             return builder.config(map={**ours}).getOrCreate()
     except ImportError as error:
         raise DTreeError(
-            f"Spark lacks a package ({error}). Install it: pip install 'pyspark[connect]'"
+            f"Spark lacks a package ({error}).", "Install it: pip install 'pyspark[connect]'"
         ) from None
     except Exception as error:
         if isinstance(error, DTreeError):
             raise
         reason = re.findall(r"(?:Exception|Error): (.*)", str(error)) or [str(error)]
         raise DTreeError(
-            f"Spark did not start: {reason[0].strip().rstrip('.')}. Check --master, Spark's "
-            "configuration, and that `java -version` says 17 or later."
+            f"Spark did not start: {reason[0].strip().rstrip('.')}.",
+            "Check --master, Spark's configuration, and that `java -version` says 17 or later.",
         ) from None
 
 
@@ -132,7 +134,7 @@ def _with_package(spark: SparkSession) -> SparkSession:
     return spark
 
 
-def _submitted() -> dict[str, str]:
+def _submitted_settings() -> dict[str, str]:
     """The settings of the JVM that spark-submit started."""
     SparkContext._ensure_initialized()
     return dict(SparkConf().getAll())
@@ -196,11 +198,14 @@ def _require_java() -> None:
     if shutil.which("java", path=os.path.join(home, "bin") if home else None):
         return
     if home:
-        raise DTreeError(f"JAVA_HOME is {home}, which holds no Java. Point it at Java 17 or later.")
+        raise DTreeError(
+            f"JAVA_HOME is {home}, which holds no Java.", "Point it at Java 17 or later."
+        )
     if not (configured.conf_folder() / "spark-env.sh").exists():  # which may set JAVA_HOME
         raise DTreeError(
-            "Spark needs Java 17 or later. Install it, for example with "
-            "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`."
+            "Spark needs Java 17 or later.",
+            "Install it, for example with `apt install openjdk-17-jre-headless` or `brew install "
+            "openjdk@17`.",
         )
 
 

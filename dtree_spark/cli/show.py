@@ -7,10 +7,12 @@ import logging
 from pathlib import PurePath
 
 from dtree_spark.cli import flags, session
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 lazy from dtree_spark.cli.outputs import check_file
-lazy from dtree_spark.model.storage import local_path
-lazy from dtree_spark.predictor import Predictor, load, write_file
+lazy from dtree_spark.common import storage
+lazy from dtree_spark.common.storage import local_path
+lazy from dtree_spark.loading import load
+lazy from dtree_spark.predictor import Predictor
 
 log = logging.getLogger("dtree_spark")
 _MEMBERS = {
@@ -68,22 +70,22 @@ def declare(parser: flags.Parser) -> None:
 def run(given: argparse.Namespace) -> None:
     suffix = PurePath(given.file or "").suffix.lower().lstrip(".")
     if not given.format and suffix in ("png", "jpg", "jpeg", "gif", "pdf"):
-        raise DTreeError(f"A tree is not drawn as {suffix}. End the name in .svg or .html.")
+        raise DTreeError(f"A tree is not drawn as {suffix}.", "End the name in .svg or .html.")
     format = given.format or (suffix if suffix in _MEMBERS else "text")
     member = getattr(Predictor, _MEMBERS[format])
     options = {key: value for key in _OPTIONS if (value := getattr(given, key)) is not None}
     for key in options.keys() - inspect.signature(member).parameters.keys():
-        raise DTreeError(f"{_OPTIONS[key]} does not apply to --format {format}. Leave it out.")
+        raise DTreeError(f"{_OPTIONS[key]} does not apply to --format {format}.", "Leave it out.")
     if format == "sql" and "target" in options:
         options.setdefault("output", "probability")
     check_file(given.file, given.model)
     is_here = all(local_path(path) for path in (given.model, given.file) if path)
-    with contextlib.nullcontext() if is_here else session.started(given, is_light=True):
+    with contextlib.nullcontext() if is_here else session.start(given, is_light=True):
         predictor = load(given.model)
         text = member(predictor, **options).removesuffix("\n")
         if (count := len(predictor.model.trees)) > 1 and given.tree is None and format != "sql":
             log.warning("This is tree 0 of %s; --tree picks another", f"{count:,}")
         if given.file:
-            write_file(given.file, f"{text}\n".encode())
+            storage.write(given.file, f"{text}\n".encode())
         else:
             print(text)

@@ -9,7 +9,7 @@ from dtree_spark.cli import data, evaluate, flags, training
 lazy from dtree_spark.cli.outputs import check_file
 lazy from dtree_spark.learn.fit import Training
 lazy from dtree_spark.predictor import Predictor
-lazy from dtree_spark.spark.opening import opened
+lazy from dtree_spark.spark.opening import open_table
 lazy from dtree_spark.views.evaluation import Evaluation
 lazy from dtree_spark.views.words import percent, printable
 
@@ -35,7 +35,7 @@ def run(given: argparse.Namespace) -> None:
     check_file(given.metrics, *inputs, given.model, given.report)
 
     def train(table: Any) -> tuple[Predictor, Evaluation | None]:
-        with training.naming_flags(), opened(table) as source:
+        with training.name_flags(), open_table(table) as source:
             binned = Training(source, training.settings_for(source, values), held_out is not None)
             if "task" not in values:
                 training.check_classes(binned.table.roles.labels[0], binned.table.rows)
@@ -55,7 +55,7 @@ def run(given: argparse.Namespace) -> None:
     if result and given.json:
         print(result.to_json())
     else:
-        parts = _shortened(predictor, given.model), _of_ensemble(predictor), result
+        parts = _shorten(predictor, given.model), _of_ensemble(predictor), result
         print("\n\n".join(str(part) for part in parts if part))
 
 
@@ -72,7 +72,7 @@ def _of_ensemble(predictor: Predictor) -> str:
     return "\n".join(lines)
 
 
-def _shortened(predictor: Predictor, model: str | None) -> str:
+def _shorten(predictor: Predictor, model: str | None) -> str:
     """The upper levels of a long tree, which say more than its first branch would."""
     whole, headed = str(predictor), len(predictor.model.trees) > 1
     lines = whole.split("\n")

@@ -7,14 +7,14 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 from dtree_spark.cli import flags
-from dtree_spark.errors import DTreeError
-from dtree_spark.settings import Settings
-lazy from dtree_spark.learn import rehearsal
-lazy from dtree_spark.learn.identifiers import text_reason
-lazy from dtree_spark.learn.roles import is_pandas_index
-lazy from dtree_spark.learn.source import TableSource
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.settings.parameters import Settings
+lazy from dtree_spark.data.binning.identifiers import text_reason
+lazy from dtree_spark.data.roles import is_pandas_index
+lazy from dtree_spark.data.source import TableSource
+lazy from dtree_spark.learn import warm_up
 lazy from dtree_spark.model.columns import Column
-lazy from dtree_spark.tables.cells import folded
+lazy from dtree_spark.tables.text.cells import fold_name
 
 log = logging.getLogger("dtree_spark")
 _MOST_IMPLIED_CLASSES = 100
@@ -29,7 +29,7 @@ def declare(parser: flags.Parser, omit: Collection[str] = ()) -> None:
 def checked_values(given: argparse.Namespace) -> dict[str, Any]:
     """The settings that were given, once it is known that they go together."""
     values = flags.values_for(Settings, given)
-    with naming_flags():
+    with name_flags():
         Settings.of(**values)
     return values
 
@@ -42,7 +42,7 @@ def settings_for(source: TableSource, values: dict[str, Any]) -> Settings:
         taken = _names(values, but="categoricalCols") | set(filter(is_pandas_index, columns))
         free = [name for name, c in columns.items() if name not in taken and c.type != "vector"]
         if not free:
-            raise DTreeError("No column is left to be the label. Name it with --label.")
+            raise DTreeError("No column is left to be the label.", "Name it with --label.")
         values["labelCol"] = free[-1]
         log.info("The label is %r; --label names another", free[-1])
     label = columns.get(values.get("labelCol", ""))
@@ -57,29 +57,35 @@ def driver_cells(values: dict[str, Any]) -> int:
     return (Settings.of(**values).localMemoryInMB << 20) // _BYTES_PER_CELL
 
 
-def rehearse(values: dict[str, Any]) -> None:
+def load_kernels(values: dict[str, Any]) -> None:
     """Work for the seconds in which Spark starts."""
     settings = Settings.of(**values)
-    rehearsal.rehearse(settings.algorithm, settings.task)
+    warm_up.fit_toy_table(settings.algorithm, settings.task)
 
 
 def unused(values: dict[str, Any]) -> Callable[[str], bool]:
     """Tells the columns that the settings leave out, whose faults therefore do not matter."""
 
     def typed(but: str) -> set[str]:
-        return {folded(part) for name in _names(values, but) for part in (name, *name.split(","))}
+        return {
+            fold_name(part) for name in _names(values, but) for part in (name, *name.split(","))
+        }
 
     named, used = typed(""), typed("dropCols")
     is_closed = values.get("featureCols") and values.get("labelCol")
-    return lambda name: folded(name) not in used and (bool(is_closed) or folded(name) in named)
+    return lambda name: (
+        fold_name(name) not in used and (bool(is_closed) or fold_name(name) in named)
+    )
 
 
 def check_task(label: str, distinct: int) -> None:
     """For a numeric label, when no task was given."""
     if distinct > _MOST_IMPLIED_CLASSES:
         raise DTreeError(
-            f"The label {label!r} holds over {_MOST_IMPLIED_CLASSES} different numbers. Add --task "
-            "regression to predict it as a number, or --task classification if they are classes."
+            f"The label {label!r} holds over {_MOST_IMPLIED_CLASSES} different numbers.",
+            "Add --task regression to predict it as a number, or --task classification if they "
+            "are classes.",
+            column=label,
         )
 
 
@@ -90,13 +96,14 @@ def check_classes(label: Column, rows: int) -> None:
         check_task(label.name, classes)
     elif classes > _MOST_IMPLIED_CLASSES and text_reason(classes, rows):
         raise DTreeError(
-            f"The label {label.name!r} is different in nearly every row, like an identifier. Name "
-            "another with --label, or add --task classification if these are classes."
+            f"The label {label.name!r} is different in nearly every row, like an identifier.",
+            "Name another with --label, or add --task classification if these are classes.",
+            column=label.name,
         )
 
 
-def naming_flags() -> AbstractContextManager[None]:
-    return flags.naming(Settings.model_fields)
+def name_flags() -> AbstractContextManager[None]:
+    return flags.name_flags(Settings.model_fields)
 
 
 def _roles(values: dict[str, Any]) -> dict[str, Any]:
@@ -114,5 +121,9 @@ def _as_in_table(named: Any, columns: list[str]) -> Any:
     if not isinstance(named, str):
         parts = [p for name in named for p in ([name] if name in columns else name.split(","))]
         return [_as_in_table(part, columns) for part in parts if part]
-    alike = [] if named in columns else [name for name in columns if folded(name) == folded(named)]
+    alike = (
+        []
+        if named in columns
+        else [name for name in columns if fold_name(name) == fold_name(named)]
+    )
     return alike[0] if len(alike) == 1 else named

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from dtree_spark.model import ragged
+from dtree_spark.common import ragged
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
 
@@ -23,7 +23,7 @@ class Sets(NamedTuple):
     def of(nodes: np.ndarray, members: np.ndarray, count: int) -> Sets:
         return Sets(np.bincount(nodes, minlength=count), members[np.lexsort((members, nodes))])
 
-    def complemented(self, where: np.ndarray, arities: np.ndarray) -> Sets:
+    def complement(self, where: np.ndarray, arities: np.ndarray) -> Sets:
         """At the nodes `where`, the other categories. Both arguments are per node."""
         owners = ragged.owners(self.sizes)
         flipped, spans = where[owners], arities * where
@@ -53,7 +53,7 @@ def left_sets(tree: Tree, arities: np.ndarray) -> Sets:
     lists_right = tree.otherwise == LEFT
     kept = (tree.listed_branch == LEFT) != lists_right[owners]
     listed = Sets.of(owners[kept], tree.listed[kept] - 1, len(tree))
-    return listed.complemented(lists_right, arities[tree.feature])
+    return listed.complement(lists_right, arities[tree.feature])
 
 
 def stray_sides(tree: Tree, left: Sets, arities: np.ndarray, api: Api) -> np.ndarray:
@@ -63,12 +63,12 @@ def stray_sides(tree: Tree, left: Sets, arities: np.ndarray, api: Api) -> np.nda
 
 def with_left_sets(tree: Tree, left: Sets, arities: np.ndarray, api: Api) -> Tree:
     """Strays go where MLlib sends them, except at nodes that learned a way for missing values."""
-    tests, categorical = tree.feature >= 0, arities[tree.feature] > 0
+    splits, categorical = tree.feature >= 0, arities[tree.feature] > 0
     sides = np.where(tree.saw_missing, tree.missing, stray_sides(tree, left, arities, api))
-    listed = left.complemented(categorical & (sides == LEFT), arities[tree.feature])
+    listed = left.complement(categorical & (sides == LEFT), arities[tree.feature])
     return replace(
         tree,
-        missing=np.where(tests, sides, tree.missing).astype(np.int32),
+        missing=np.where(splits, sides, tree.missing).astype(np.int32),
         otherwise=np.where(categorical, sides, tree.otherwise).astype(np.int32),
         first_listed=ragged.offsets(listed.sizes)[:-1],
         listed_count=listed.sizes.astype(np.int32),
@@ -81,11 +81,11 @@ def preorder(tree: Tree) -> np.ndarray:
     """Each node's number, when a node comes before its left and then its right subtree."""
     levels = [level[tree.feature[level] >= 0] for level in tree.levels()]
     sizes, numbers = np.ones(len(tree), np.int64), np.zeros(len(tree), np.int64)
-    for tests in reversed(levels):
-        sizes[tests] += sizes[tree.first_child[tests]] + sizes[tree.first_child[tests] + 1]
-    for tests in levels:
-        left = tree.first_child[tests]
-        numbers[left] = numbers[tests] + 1
+    for splits in reversed(levels):
+        sizes[splits] += sizes[tree.first_child[splits]] + sizes[tree.first_child[splits] + 1]
+    for splits in levels:
+        left = tree.first_child[splits]
+        numbers[left] = numbers[splits] + 1
         numbers[left + 1] = numbers[left] + sizes[left]
     return numbers
 

@@ -11,13 +11,14 @@ from pyspark.ml import classification, regression
 from pyspark.sql import DataFrame, functions
 
 from dtree_spark import ml
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.dropin.difference import first_difference
 from dtree_spark.dropin.preparation import Preparation
 from dtree_spark.dropin.writing import MLLIB_DEPTH
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn.sample import WHOLE_ROWS
-from dtree_spark.settings import Settings
-from dtree_spark.spark import failures, schema
+from dtree_spark.settings.parameters import Settings
+from dtree_spark.spark import failures
+from dtree_spark.spark.dataframes import schema
 from dtree_spark.spark.estimators import estimator_for
 from dtree_spark.spark.fitted import TreeModel
 
@@ -43,19 +44,19 @@ def compare(
 ) -> dict[str, Any]:
     """The results as JSON values. Without an `algorithm`, every kind of single tree takes part."""
     if (settings.maxDepth or 0) > MLLIB_DEPTH:
-        raise DTreeError(f"MLlib grows no more than {MLLIB_DEPTH} levels. Lower maxDepth.")
-    with contextlib.ExitStack() as cleanup, failures.explaining():
-        train, test = (_cached(part, cleanup) for part in _split(frame, test_fraction, settings))
+        raise DTreeError(f"MLlib grows no more than {MLLIB_DEPTH} levels.", "Lower maxDepth.")
+    with contextlib.ExitStack() as cleanup, failures.explain_failures():
+        train, test = (_cache(part, cleanup) for part in _split(frame, test_fraction, settings))
         rows, test_rows = train.count(), test.count()
         columns = {name: getattr(settings, name) for name in COLUMNS}
-        with _unlogged():
+        with _silence_log():
             root = estimator_for(Settings.of(**columns, maxDepth=0, prune="none")).fit(train)
         preparation = Preparation.fit(train, root.predictor.model, settings.weightCol)
-        shared = _shared(settings, algorithm, preparation, rows)
+        shared = _shared_values(settings, algorithm, preparation, rows)
         contenders = _on_vectors(preparation, shared) + _native(settings, algorithm, shared)
         warm_up = train
         if rows > 2 * _WARM_UP_ROWS:
-            warm_up = _cached(train.sample(_WARM_UP_ROWS / rows, settings.seed), cleanup)
+            warm_up = _cache(train.sample(_WARM_UP_ROWS / rows, settings.seed), cleanup)
         fitted, seconds = _race(contenders, warm_up, train, repeats)
         qualities = _qualities(test, preparation, fitted)
     results = [
@@ -90,7 +91,7 @@ def _split(frame: DataFrame, test_fraction: float, settings: Settings) -> list[D
 
 
 @contextlib.contextmanager
-def _unlogged() -> Iterator[None]:
+def _silence_log() -> Iterator[None]:
     level = log.level
     log.setLevel(max(level, logging.WARNING))
     try:
@@ -99,12 +100,12 @@ def _unlogged() -> Iterator[None]:
         log.setLevel(level)
 
 
-def _cached(frame: DataFrame, cleanup: contextlib.ExitStack) -> DataFrame:
+def _cache(frame: DataFrame, cleanup: contextlib.ExitStack) -> DataFrame:
     cleanup.callback(frame.unpersist)
     return frame.persist()
 
 
-def _shared(
+def _shared_values(
     settings: Settings, algorithm: str | None, preparation: Preparation, rows: int
 ) -> dict[str, Any]:
     defaults: dict[str, Any] = TREE | (FOREST if algorithm in ("forest", "adaboost") else {})
@@ -115,7 +116,7 @@ def _shared(
     needed = preparation.most_categories
     if needed > rows:
         raise DTreeError(
-            f"MLlib refuses a column of {needed:,} categories in {rows:,} rows. Leave it out."
+            f"MLlib refuses a column of {needed:,} categories in {rows:,} rows.", "Leave it out."
         )
     if needed > shared["maxBins"]:
         log.info(f"Raised the bins to {needed:,} for all, since MLlib needs one for each category")
@@ -172,10 +173,10 @@ def _race(
             log.info(f"Timing {name}" if turn else f"Warming up {name}")
             started = time.perf_counter()
             try:
-                with _unlogged():
+                with _silence_log():
                     fitted[name] = fit(frame)
             except Exception as error:
-                if name != "MLlib" or failures.explained(error):
+                if name != "MLlib" or failures.explain_failure(error):
                     raise
                 raise _refusal(error) from None
             seconds[name].append(time.perf_counter() - started)
@@ -185,8 +186,8 @@ def _race(
 def _refusal(error: Exception) -> DTreeError:
     lines = str(getattr(error, "java_exception", error)).strip().splitlines()
     return DTreeError(
-        f"MLlib cannot train on this table: {lines[0][:400].rstrip('.')}. "
-        "Change that to compare with it, or use dtree-spark train."
+        f"MLlib cannot train on this table: {lines[0][:400].rstrip('.')}.",
+        "Change that to compare with it, or use dtree-spark train.",
     )
 
 
@@ -203,7 +204,7 @@ def _qualities(
     """One pass scores the held-out rows with every model."""
     classifies, width = preparation.model.is_classifier, len(test.columns)
     kept = [f"c{place}" for place in range(width)]
-    scored = preparation.assembled(test, keep=True)
+    scored = preparation.assemble(test, keep=True)
     for model, name in zip(fitted, "ab", strict=False):
         unwanted = {"probabilityCol": "", "rawPredictionCol": ""} if classifies else {}
         scored = model.copy()._set(predictionCol=name, **unwanted).transform(scored)

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from dtree_spark.common import ragged
 from dtree_spark.dropin import binary
-from dtree_spark.model import ragged
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
 

@@ -16,9 +16,9 @@ def first_difference(theirs: str, ours: str, names: Sequence[str]) -> dict[str, 
         del path[len(their_line) - len(their_line.lstrip()) - 2 :]
         if not _same(their_line, our_line):
             return {
-                "path": [_named(line, names) for line in path],
-                "mllib": _named(their_line, names),
-                "drop_in": _named(our_line, names),
+                "path": [_by_name(line, names) for line in path],
+                "mllib": _by_name(their_line, names),
+                "drop_in": _by_name(our_line, names),
             }
         path.append(their_line)
     return None
@@ -34,7 +34,7 @@ def _same(first: str, second: str) -> bool:
     )
 
 
-def _named(line: str, names: Sequence[str]) -> str:
+def _by_name(line: str, names: Sequence[str]) -> str:
     if test := re.search(r"\(feature (\d+) (.*)\)", line):
         return f"{names[int(test[1])]} {test[2]}"
     return line.strip().replace("Predict:", "a leaf of")

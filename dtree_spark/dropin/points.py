@@ -17,16 +17,17 @@ from pyspark.mllib.linalg import _convert_to_vector
 from pyspark.mllib.regression import LabeledPoint
 from pyspark.sql import SparkSession
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.partitions import Partitions
-from dtree_spark.learn.roles import VECTOR, Roles
-from dtree_spark.learn.source import Batch, RowCounts, Sieve, Source, unnamed_features
-from dtree_spark.model import ragged, vectors
+from dtree_spark.common import ragged
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.threads import local_cores
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.data.partitions import Partitions
+from dtree_spark.data.roles import VECTOR, Roles
+from dtree_spark.data.source import Batch, RowCounts, SampleFilter, Source, unnamed_features
+from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column
 from dtree_spark.spark import opening, platform
-from dtree_spark.spark.partitions import SparkPartitions
-from dtree_spark.threads import local_cores
+from dtree_spark.spark.dataframes.partitions import SparkPartitions
 
 LABEL, FEATURES = "label", "features"
 _COLUMNS = [Column(LABEL), Column(FEATURES, VECTOR)]
@@ -46,16 +47,16 @@ class Pack(NamedTuple):
 
 
 @contextlib.contextmanager
-def opened(data: Any) -> Iterator[Source]:
+def open_points(data: Any) -> Iterator[Source]:
     """An RDD or a list of LabeledPoint, or a DataFrame. Afterwards, nothing is left cached."""
     if isinstance(data, list | tuple):
         yield _in_memory(list(_packs(data)), local_cores())
     elif not hasattr(type(data), "mapPartitions"):
-        with opening.opened(data) as source:
+        with opening.open_table(data) as source:
             yield source
     else:
         spark = SparkSession.builder.getOrCreate()
-        with opening.running_jobs(spark) as cleanup:
+        with opening.job_scope(spark) as cleanup:
             yield PointSource(spark, data, cleanup)
 
 
@@ -72,7 +73,7 @@ class PointSource:
             "sum(rows)", "sum(labelled)", "min(width)", "min(mistake)"
         ).collect()[0]
         if mistake or not rows:
-            raise DTreeError(mistake or _EMPTY)
+            raise DTreeError.from_tag(mistake or "") or _no_points()
         self.counts = RowCounts(rows, labelled, labelled)
         self.tasks = min(points.getNumPartitions(), self.cores)
         self.frame = frame.select("pack").coalesce(self.tasks)
@@ -83,19 +84,21 @@ class PointSource:
     def count(self, roles: Roles) -> RowCounts:
         return self.counts
 
-    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
+    def numbers(self, roles: Roles, sample_filter: SampleFilter) -> Partitions[Batch]:
         return self.batches(roles)
 
     def batches(self, roles: Roles) -> Partitions[Batch]:
         read = partial(_batches, roles)
         return SparkPartitions(self.frame, read, self.tasks, self.cores, self.cleanup)
 
-    def fetched(self, roles: Roles, counts: RowCounts) -> Source:
+    def fetch(self, roles: Roles, counts: RowCounts) -> Source:
         packs = [pickle.loads(row[0]) for row in self.frame.collect()]
         return _in_memory(packs, min(self.cores, local_cores()))
 
 
-_EMPTY = "There are no points to learn from. Check the path and the filters applied to the data."
+def _no_points() -> DTreeError:
+    remedy = "Check the path and the filters applied to the data."
+    return DTreeError("There are no points to learn from.", remedy)
 
 
 def chunks(items: Iterable[Any], features: str | None = None) -> Iterator[list[Any]]:
@@ -130,8 +133,8 @@ def _packs(points: Iterable[Any]) -> Iterator[Pack]:
         except AttributeError, TypeError, ValueError:
             odd = next((item for item in chunk if not isinstance(item, LabeledPoint)), chunk[0])
             raise DTreeError(
-                f"The data holds a {type(odd).__name__}, where LabeledPoint is expected. "
-                "Map every row to LabeledPoint(label, features)."
+                f"The data holds a {type(odd).__name__}, where LabeledPoint is expected.",
+                "Map every row to LabeledPoint(label, features).",
             ) from None
         yield Pack(labels, *pack_vectors(held))
 
@@ -142,7 +145,7 @@ def _cells(points: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
             labelled = int(np.count_nonzero(~np.isnan(pack.labels)))
             yield pickle.dumps(pack, protocol=5), len(pack.labels), labelled, pack.width, None
     except DTreeError as mistake:  # a failed task would be tried again, and log a trace
-        yield None, 0, 0, None, str(mistake)
+        yield None, 0, 0, None, mistake.tag()
 
 
 def _batches(roles: Roles, cells: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
@@ -153,7 +156,7 @@ def _batches(roles: Roles, cells: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
 
 def _in_memory(packs: list[Pack], cores: int) -> FrameSource:
     if not packs:
-        raise DTreeError(_EMPTY)
+        raise _no_points()
     labels, lists, sizes = zip(*packs, strict=True)
     packed = {FEATURES: lambda: (pa.concat_arrays(lists), np.concatenate(sizes))}
     return FrameSource(_COLUMNS, {LABEL: pa.array(np.concatenate(labels))}, packed, cores)

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, functions
 
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
-from dtree_spark.spark import schema
+from dtree_spark.spark.dataframes import schema
 
 _HUGE = 1e150  # stands in for an infinity, which MLlib refuses; its square is still a double
 
@@ -56,14 +56,14 @@ class Preparation(NamedTuple):
         return max(len(column.categories or ()) for column in self.model.features)
 
     def training(self, frame: DataFrame) -> DataFrame:
-        frame = self.assembled(frame, keep=False)
+        frame = self.assemble(frame, keep=False)
         return (
             self.labeller.transform(frame)
             if self.labeller
             else frame.withColumnRenamed("truth", "label")
         )
 
-    def assembled(self, frame: DataFrame, keep: bool) -> DataFrame:
+    def assemble(self, frame: DataFrame, keep: bool) -> DataFrame:
         """`features`, `truth` and `weight`; with `keep`, also the frame's own as c0, c1, ..."""
         frame = _plain(frame, self.model, self.weight)
         kept = [name for name in frame.columns if name[0] == "c"] * keep

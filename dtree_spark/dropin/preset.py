@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from dtree_spark.common import limits
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.source import Source
 from dtree_spark.dropin import binary
-from dtree_spark.errors import DTreeError
 from dtree_spark.learn.fit import fit
-from dtree_spark.learn.source import Source
-from dtree_spark.model import limits
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
-from dtree_spark.settings import Settings, parameter
+from dtree_spark.settings.parameters import Settings, parameter
 
 _MOST_BINS = 65_535
 
@@ -36,9 +36,9 @@ class Preset(Settings):
             **{"minInstancesPerNode": 1, "prune": "none", "frequencyWeights": False} | values
         )
 
-    def recorded(self) -> dict[str, Any]:
+    def for_file(self) -> dict[str, Any]:
         given = self.model_dump(exclude_defaults=True).keys() - {"frequencyWeights"}
-        return {name: value for name, value in super().recorded().items() if name in given}
+        return {name: value for name, value in super().for_file().items() if name in given}
 
     @property
     def grows_forest(self) -> bool:
@@ -55,8 +55,10 @@ class Preset(Settings):
     def declared_label(self, label: Column, present: list[Any]) -> Column:
         if not label.is_number:
             raise DTreeError(
-                f"The label {label.name!r} holds {label.type}, but MLlib's classes are the numbers "
-                "0, 1, 2 and so on. Index it with StringIndexer, or use dtree_spark.CARTClassifier."
+                f"The label {label.name!r} holds {label.type}, but MLlib's classes are the "
+                "numbers 0, 1, 2 and so on.",
+                "Index it with StringIndexer, or use dtree_spark.CARTClassifier.",
+                column=label.name,
             )
         declared = self.numClasses or len(label.categories or ())
         count = declared or max(1, min(int(min(max(present), limits.CLASSES)) + 1, limits.CLASSES))
@@ -66,8 +68,9 @@ class Preset(Settings):
             remedy = ", or raise numClasses" if self.numClasses else ""
             raise DTreeError(
                 f"The label {label.name!r} holds {float(min(outside)):g}, but {reason} the whole "
-                f"numbers from 0 to {(declared or limits.CLASSES) - 1}. "
-                f"Number the classes from 0{remedy}."
+                f"numbers from 0 to {(declared or limits.CLASSES) - 1}.",
+                f"Number the classes from 0{remedy}.",
+                column=label.name,
             )
         return replace(label, categories=binary.classes(count))
 
@@ -79,7 +82,7 @@ def grow(source: Source, preset: Preset) -> Model:
     arities = binary.arities(model)
     trees = []
     for tree in model.trees:
-        tree = _merged(tree, model.is_classifier) if preset.pruneTree else tree
+        tree = _merge_leaves(tree, model.is_classifier) if preset.pruneTree else tree
         trees.append(
             binary.with_left_sets(tree, binary.left_sets(tree, arities), arities, preset.api)
         )
@@ -92,15 +95,15 @@ def grow(source: Source, preset: Preset) -> Model:
     )
 
 
-def _merged(tree: Tree, is_classifier: bool) -> Tree:
+def _merge_leaves(tree: Tree, is_classifier: bool) -> Tree:
     """Sibling leaves that predict the same become one, from the bottom up."""
     values = tree.values.copy()
     predicted = values.argmax(axis=1) if is_classifier else values[:, 0]
     is_leaf = tree.feature < 0
     for level in reversed(list(tree.levels())):
-        tests = level[~is_leaf[level]]
-        left = tree.first_child[tests]
+        splits = level[~is_leaf[level]]
+        left = tree.first_child[splits]
         same = is_leaf[left] & is_leaf[left + 1] & (predicted[left] == predicted[left + 1])
-        is_leaf[tests[same]] = True
-        predicted[tests[same]] = predicted[left[same]]  # the parent's own mean may round otherwise
+        is_leaf[splits[same]] = True
+        predicted[splits[same]] = predicted[left[same]]  # the parent's own mean may round otherwise
     return replace(tree, values=values).cut(np.flatnonzero(is_leaf)).subtree()

@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from dtree_spark.common import limits, ragged, storage
+from dtree_spark.common.errors import DTreeError, ModelFileError
 from dtree_spark.dropin import binary
-from dtree_spark.errors import DTreeError, ModelFileError
-from dtree_spark.model import file, limits, ragged, storage
-from dtree_spark.model.checks import check_model, check_shape
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
+from dtree_spark.model.saving import file
+from dtree_spark.model.saving.checks import check_model, check_shape
 from dtree_spark.model.tree import LEAF, Tree
 
 OWN_FILE = "model.json"  # beside MLlib's files, with what they have no place for
@@ -73,7 +74,9 @@ def open_folder(path: Path) -> Model:
         if (stage / OWN_FILE).exists() or _MLLIB_MODEL.search(LocalFolder(stage).metadata())
     ]
     if len(stages) > 1:
-        raise ModelFileError(f"{path} holds several models. Name one of them, such as {stages[0]}.")
+        raise ModelFileError(
+            f"{path} holds several models.", f"Name one of them, such as {stages[0]}."
+        )
     path = stages[0] if stages else path
     return read(LocalFolder(path), str(path))[0]
 
@@ -83,16 +86,16 @@ def read(folder: Folder, source: str) -> tuple[Model, dict[str, Any]]:
     try:
         if not (text := folder.metadata()):
             raise ModelFileError(
-                f"{source} holds no saved model. Give a model file, or the folder with `metadata` "
-                "and `data` in it."
+                f"{source} holds no saved model.",
+                "Give a model file, or the folder with `metadata` and `data` in it.",
             )
         metadata = json.loads(text)
         if own := folder.own_file():
             return file.loads(own, source), metadata
         if not (kind := _MLLIB_MODEL.fullmatch(metadata["class"])):
             raise ModelFileError(
-                f"{source} holds a {metadata['class'].rpartition('.')[2]}. "
-                "Give the folder of a trained decision tree or random forest."
+                f"{source} holds a {metadata['class'].rpartition('.')[2]}.",
+                "Give the folder of a trained decision tree or random forest.",
             )
         read_as = _ml_model if kind[1] == "ml" else _rdd_model
         model = read_as(_columns(folder.nodes()), metadata)
@@ -107,8 +110,8 @@ def read(folder: Folder, source: str) -> tuple[Model, dict[str, Any]]:
     except LookupError, TypeError, AttributeError:
         reason = "a part of it is absent or malformed"
     raise ModelFileError(
-        f"{source} is not a whole MLlib model: {reason}. "
-        "Restore it from a copy, or save the model again."
+        f"{source} is not a whole MLlib model: {reason}.",
+        "Restore it from a copy, or save the model again.",
     )
 
 
@@ -235,14 +238,14 @@ def _model(nodes: _Nodes, width: int, classes: int | None, api: binary.Api) -> M
 def _tree(nodes: _Nodes, rows: np.ndarray, arities: np.ndarray, api: binary.Api) -> Tree:
     """`rows` are one tree's, by ascending id."""
     rows = _breadth_first(nodes, rows)
-    tests = nodes.left[rows] >= 0
+    splits = nodes.left[rows] >= 0
     categorical = nodes.arity[rows] > 0
     tree = Tree.leaves(len(rows), nodes.statistics["values"].shape[1])
     for name, statistic in nodes.statistics.items():
         getattr(tree, name)[:] = statistic[rows]
-    tree.feature[:] = np.where(tests, nodes.feature[rows], LEAF)
-    tree.threshold[:] = np.where(tests & ~categorical, nodes.threshold[rows], np.nan)
-    tree.child_count[:] = 2 * tests
+    tree.feature[:] = np.where(splits, nodes.feature[rows], LEAF)
+    tree.threshold[:] = np.where(splits & ~categorical, nodes.threshold[rows], np.nan)
+    tree.child_count[:] = 2 * splits
     tree.first_child[:] = ragged.offsets(tree.child_count)[:-1] + 1
     lists = nodes.categories.take(rows[categorical])
     owners = np.flatnonzero(categorical)[pc.list_parent_indices(lists).to_numpy()]
@@ -257,8 +260,8 @@ def _tree(nodes: _Nodes, rows: np.ndarray, arities: np.ndarray, api: binary.Api)
 def _breadth_first(nodes: _Nodes, rows: np.ndarray) -> np.ndarray:
     ids, levels, count = nodes.id[rows], [rows[:1]], 1
     while len(levels[-1]) and count <= len(rows):
-        tests = levels[-1][nodes.left[levels[-1]] >= 0]
-        wanted = np.column_stack([nodes.left[tests], nodes.right[tests]]).ravel()
+        splits = levels[-1][nodes.left[levels[-1]] >= 0]
+        wanted = np.column_stack([nodes.left[splits], nodes.right[splits]]).ravel()
         places = ids.searchsorted(wanted).clip(max=len(ids) - 1)
         if (ids[places] != wanted).any():
             raise ValueError("some of its nodes are absent")

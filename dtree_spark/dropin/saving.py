@@ -11,10 +11,10 @@ from pyspark.errors import AnalysisException
 from pyspark.ml.util import MLReader
 from pyspark.sql import SparkSession
 
+from dtree_spark.common.errors import DTreeError, ModelFileError
 from dtree_spark.dropin import binary, reading, writing
-from dtree_spark.errors import DTreeError, ModelFileError
-from dtree_spark.model import file
 from dtree_spark.model.model import Model
+from dtree_spark.model.saving import file
 from dtree_spark.spark import stores
 from dtree_spark.spark.persistence import ModelWriter
 
@@ -50,7 +50,7 @@ class SparkFolder(NamedTuple):
 
 def read(path: str, spark: SparkSession | None = None) -> tuple[Model, dict[str, Any]]:
     spark = spark or SparkSession.builder.getOrCreate()  # users of RDDs may have only a context
-    return reading.read(SparkFolder(spark, stores.surviving(spark, str(path))), str(path))
+    return reading.read(SparkFolder(spark, stores.surviving_path(spark, str(path))), str(path))
 
 
 def for_mllib(trained: Any, api: binary.Api) -> Model:
@@ -60,7 +60,7 @@ def for_mllib(trained: Any, api: binary.Api) -> Model:
         model = writing.on_vectors(model, api)
         obstacle = writing.obstacle(model, api)  # renumbering can change MLlib's way for NaN
     if obstacle:
-        raise DTreeError(f"MLlib cannot hold this model: {obstacle}.")
+        raise DTreeError(f"MLlib cannot hold this model: {obstacle[0]}.", f"{obstacle[1]}.")
     return model
 
 
@@ -71,7 +71,8 @@ class _Writer(ModelWriter):
 
     def _holds(self, model: Model) -> bool:
         if obstacle := writing.obstacle(model, self.api):
-            log.warning(f"Only dtree-spark will load this model. MLlib cannot, because {obstacle}.")
+            reason = ". ".join(obstacle)
+            log.warning(f"Only dtree-spark will load this model. MLlib cannot, because {reason}.")
         return not obstacle
 
     def _own_class(self) -> str:
@@ -93,9 +94,9 @@ class EstimatorWriter(_Writer):
     api = "ml"
 
     def saveImpl(self, path: str) -> None:
-        self._write_metadata(path, self._described(self._own_class()))
+        self._write_metadata(path, self._description(self._own_class()))
 
-    def _described(self, name: str) -> dict[str, Any]:
+    def _description(self, name: str) -> dict[str, Any]:
         def named(values: dict[Any, Any]) -> dict[str, Any]:
             return {param.name: value for param, value in values.items() if value is not None}
 
@@ -123,7 +124,7 @@ class MlWriter(EstimatorWriter):
             super().saveImpl(path)
             return
         package = "classification" if model.is_classifier else "regression"
-        metadata = self._described(f"org.apache.spark.ml.{package}.{name}")
+        metadata = self._description(f"org.apache.spark.ml.{package}.{name}")
         for params in (metadata["paramMap"], metadata["defaultParamMap"]):
             if params.get("pruneTree"):  # the default, under a name that Spark before 4.3 refuses
                 del params["pruneTree"]
@@ -184,13 +185,13 @@ class Reader(MLReader):
         self.kind, self.is_model = kind, is_model
 
     def load(self, path: str) -> Any:
-        path = stores.surviving(self.sparkSession, str(path))
+        path = stores.surviving_path(self.sparkSession, str(path))
         text = SparkFolder(self.sparkSession, path).metadata()
         found = re.search(r'"class": ?"[\w.]*?(\w+)"', text)
         if not found or found[1] != self.kind.__name__:
             raise ModelFileError(
-                f"{path} holds {f'a {found[1]}' if found else 'no saved model'}. "
-                f"Give the folder of a saved {self.kind.__name__}."
+                f"{path} holds {f'a {found[1]}' if found else 'no saved model'}.",
+                f"Give the folder of a saved {self.kind.__name__}.",
             )
         if self.is_model:
             model, metadata = read(path, self.sparkSession)

@@ -13,15 +13,15 @@ from pyspark.ml.linalg import DenseVector, SparseVector
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLWritable
 
+from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.dropin import binary, points, saving
 from dtree_spark.dropin.preset import Preset, grow
-from dtree_spark.errors import DTreeError, suggestion
-from dtree_spark.model.cells import Cells
+from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark import scoring
-from dtree_spark.spark.opening import opened
+from dtree_spark.spark.opening import open_table
 from dtree_spark.spark.outputs import DOUBLES, Output, as_lists
 
 
@@ -62,7 +62,9 @@ class Trainer(_Stage):
         known = [param.name for param in self.params]
         for name in values.keys() - {*known}:
             hint = suggestion(name, known)
-            raise DTreeError(f"{type(self).__name__} has no parameter {name!r}. {hint}")
+            raise DTreeError(
+                f"{type(self).__name__} has no parameter {name!r}.", hint, kind="setting"
+            )
         return self._set(**{name: value for name, value in values.items() if value is not None})
 
     def write(self) -> saving.EstimatorWriter:
@@ -76,7 +78,7 @@ class Trainer(_Stage):
         names = Preset.model_fields.keys() & {param.name for param in self.params} - {"thresholds"}
         values = {name: self._value(name) for name in names}
         preset = Preset.from_mllib(task=self._task, forest="numTrees" in names, **values)
-        with opened(dataset) as source:
+        with open_table(dataset) as source:
             model = grow(source, preset)
         fitted = self._model(
             replace(model, thresholds=model.checked_thresholds(self._value("thresholds")))
@@ -135,16 +137,18 @@ class Fitted(_Stage):
         listed = ", ".join(f"{name}={size}" for name, size in sizes.items())
         return f"{type(self).__name__}: uid={self.uid}, {listed}"
 
-    def _one(self, compute: Callable[[Scorer, Cells, np.ndarray], pa.Array], value: Any) -> Any:
+    def _one(
+        self, compute: Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array], value: Any
+    ) -> Any:
         scorer = self.predictor.scorer
         cells = scorer.encoder.from_vectors(*points.pack_vectors([value]))
         made = compute(scorer, cells, scorer.answers(cells))[0].as_py()
         return DenseVector(made) if isinstance(made, list) else made
 
-    def _leaves(self) -> Callable[[Scorer, Cells, np.ndarray], pa.Array]:
+    def _leaves(self) -> Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]:
         return _forest_leaves if self._is_forest else _leaf
 
-    def _raw(self) -> Callable[[Scorer, Cells, np.ndarray], pa.Array]:
+    def _raw(self) -> Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]:
         return _summed_probabilities if self._is_forest else _class_weights
 
     def _outputs(self) -> list[Output]:
@@ -178,34 +182,36 @@ class Fitted(_Stage):
         return scoring.score(dataset, self.predictor.model, self._outputs())
 
 
-def probabilities(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def probabilities(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     return as_lists(answers)
 
 
-def _prediction(by_thresholds: bool, scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def _prediction(
+    by_thresholds: bool, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray
+) -> pa.Array:
     if not scorer.model.is_classifier:
         return pa.array(answers[:, 0])
     decided = scorer.model.decide(answers) if by_thresholds else answers.argmax(axis=1)
     return pa.array(decided.astype(np.float64))
 
 
-def _class_weights(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def _class_weights(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     return as_lists(scorer.model.trees[0].values.take(scorer.ends(cells), axis=0))
 
 
-def _summed_probabilities(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def _summed_probabilities(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     return as_lists(answers * len(scorer.model.trees))
 
 
-def _variance(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def _variance(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     return pa.array(scorer.model.trees[0].impurity[scorer.ends(cells)])
 
 
-def _leaf(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def _leaf(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     return pa.array(_leaf_numbers(scorer)[0][scorer.ends(cells)])
 
 
-def _forest_leaves(scorer: Scorer, cells: Cells, answers: np.ndarray) -> pa.Array:
+def _forest_leaves(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     found = [leaves[scorer.ends(cells, tree)] for tree, leaves in enumerate(_leaf_numbers(scorer))]
     return as_lists(np.column_stack(found))
 

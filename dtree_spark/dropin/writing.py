@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from dtree_spark.common import ragged
 from dtree_spark.dropin import binary
-from dtree_spark.model import ragged
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import STOP, Tree
@@ -14,18 +14,18 @@ from dtree_spark.model.tree import STOP, Tree
 MLLIB_DEPTH = 30
 
 
-def obstacle(model: Model, api: binary.Api) -> str | None:
+def obstacle(model: Model, api: binary.Api) -> tuple[str, str] | None:
     """Why MLlib could not predict as the model does, with a remedy. None if it could."""
     if len(model.labels) > 1:
-        return "it predicts several labels. Train one model for each"
+        return "it predicts several labels", "Train one model for each"
     if len(set(model.tree_weights or ())) > 1:
-        return "its trees have different weights. Train a forest instead"
+        return "its trees have different weights", "Train a forest instead"
     if model.is_classifier and len(model.trees) > 1:
         if (model.vote == "majority") != (api == "mllib"):
             other = "mllib" if api == "ml" else "ml"
-            return f"forests of pyspark.{api} vote in another way. Save it for pyspark.{other}"
+            return f"forests of pyspark.{api} vote in another way", f"Save it for pyspark.{other}"
         if api == "mllib" and model.thresholds:
-            return "forests of pyspark.mllib have no thresholds. Train it without them"
+            return "forests of pyspark.mllib have no thresholds", "Train it without them"
     arities = binary.arities(model)
     for tree in model.trees:
         multiway = (arities[tree.feature] > 0) & (tree.otherwise == STOP)
@@ -33,18 +33,20 @@ def obstacle(model: Model, api: binary.Api) -> str | None:
         if many.any():
             return (
                 f"it has a branch for each category of {_name(model, tree, many)}, and MLlib's "
-                "nodes have two. Train it with CART"
+                "nodes have two",
+                "Train it with CART",
             )
         strays = binary.stray_sides(tree, binary.left_sets(tree, arities), arities, api)
         if (astray := tree.saw_missing & (tree.missing != strays)).any():
             return (
                 f"it has learned a way for missing values of {_name(model, tree, astray)}, which "
-                "MLlib cannot record. Fill them in before training"
+                "MLlib cannot record",
+                "Fill them in before training",
             )
         if api == "mllib" and tree.depth > MLLIB_DEPTH:
             return (
-                f"it is {tree.depth} levels deep, and pyspark.mllib holds {MLLIB_DEPTH}. "
-                "Save it for pyspark.ml, or lower maxDepth"
+                f"it is {tree.depth} levels deep, and pyspark.mllib holds {MLLIB_DEPTH}",
+                "Save it for pyspark.ml, or lower maxDepth",
             )
     return None
 
@@ -55,8 +57,8 @@ def _name(model: Model, tree: Tree, where: np.ndarray) -> str:
 
 def on_vectors(model: Model, api: binary.Api) -> Model:
     """The same trees, for one vector of the features, with classes and categories as numbers."""
-    features, places = zip(*map(_numbered, model.features), strict=True)
-    label, classes = _numbered(model.labels[0])
+    features, places = zip(*map(_as_numbers, model.features), strict=True)
+    label, classes = _as_numbers(model.labels[0])
     label = replace(label, type="double")
     thresholds = model.thresholds
     if model.is_classifier:
@@ -83,7 +85,7 @@ def on_vectors(model: Model, api: binary.Api) -> Model:
     return replace(result, trees=tuple(trees))
 
 
-def _numbered(column: Column) -> tuple[Column, np.ndarray]:
+def _as_numbers(column: Column) -> tuple[Column, np.ndarray]:
     """Small whole numbers stand for themselves; other categories get their positions."""
     if column.categories is None:
         return Column(column.name), np.empty(0, int)
@@ -115,7 +117,7 @@ def ml_nodes(model: Model, is_forest: bool) -> list[pa.RecordBatch]:
 
 
 def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
-    ids, tests, left = binary.preorder(tree), tree.feature >= 0, binary.left_sets(tree, arities)
+    ids, splits, left = binary.preorder(tree), tree.feature >= 0, binary.left_sets(tree, arities)
     ordered = ~np.isnan(tree.threshold)
     sizes = left.sizes + ordered
     operands = np.repeat(tree.threshold, sizes)
@@ -131,13 +133,13 @@ def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
         impurity=pa.array(tree.impurity),
         impurityStats=_lists(np.full(len(tree), stats.shape[1]), stats.ravel()),
         rawCount=pa.array(tree.rows),
-        gain=pa.array(np.where(tests, tree.gain, -1)),
-        leftChild=_ints(np.where(tests, ids[tree.first_child * tests], -1)),
-        rightChild=_ints(np.where(tests, ids[(tree.first_child + 1) * tests], -1)),
+        gain=pa.array(np.where(splits, tree.gain, -1)),
+        leftChild=_ints(np.where(splits, ids[tree.first_child * splits], -1)),
+        rightChild=_ints(np.where(splits, ids[(tree.first_child + 1) * splits], -1)),
         split=_struct(
             featureIndex=_ints(tree.feature),
             leftCategoriesOrThreshold=_lists(sizes, operands),
-            numCategories=_ints(np.where(tests & ~ordered, arities[tree.feature], -1)),
+            numCategories=_ints(np.where(splits & ~ordered, arities[tree.feature], -1)),
         ),
     )
 
@@ -155,8 +157,8 @@ def _rdd_nodes(model: Model, number: int, arities: np.ndarray) -> pa.StructArray
     tree = model.trees[number]
     ids, leaves = np.ones(len(tree), np.int64), tree.feature < 0
     for level in tree.levels():
-        tests = level[~leaves[level]]
-        ids[tree.children(tests)] = (2 * ids[tests, None] + [0, 1]).ravel()
+        splits = level[~leaves[level]]
+        ids[tree.children(splits)] = (2 * ids[splits, None] + [0, 1]).ravel()
     predicted, shares = binary.predictions(model, tree), np.full(len(tree), -1.0)
     if model.is_classifier:
         shares = model.answers(tree)[np.arange(len(tree)), predicted.astype(int)]

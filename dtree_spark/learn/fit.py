@@ -6,26 +6,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn import algorithms, roles
-from dtree_spark.learn.binning import bin_table
-from dtree_spark.learn.boosting import boost
-from dtree_spark.learn.draws import ALL, Draw
-from dtree_spark.learn.forest import grow_forest
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.keys import with_keys
-from dtree_spark.learn.ordered import list_ordered
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.threads import local_cores
+from dtree_spark.data import roles
+from dtree_spark.data.binning.build import bin_table
+from dtree_spark.data.draws import ALL, Draw
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.data.keys import with_keys
+from dtree_spark.data.source import Source
+from dtree_spark.learn import presets
+from dtree_spark.learn.ensembles.adaboost import boost
+from dtree_spark.learn.ensembles.forest import grow_forest
+from dtree_spark.learn.growing.ordered import list_ordered
+from dtree_spark.learn.growing.trainer import Trainer
 from dtree_spark.learn.pruning.outliers import clip_outliers
 from dtree_spark.learn.pruning.pruner import Pruner
-from dtree_spark.learn.source import Source
-from dtree_spark.learn.trainer import Trainer
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.model.tree import Tree
 from dtree_spark.model.trimming import trim_categories
-from dtree_spark.settings import Settings
-from dtree_spark.threads import local_cores
-from dtree_spark.views.words import counted
+from dtree_spark.settings.parameters import Settings
+from dtree_spark.views.words import count_text
 
 log = logging.getLogger("dtree_spark")
 
@@ -47,23 +48,23 @@ class Training:
     def __init__(self, source: Source, settings: Settings, will_draw: bool = False) -> None:
         """`will_draw` says that folds or shares will be drawn beyond those that `settings` need."""
         if getattr(source, "ignores_case", False):
-            settings = settings.spelt_as([column.name for column in source.columns])
+            settings = settings.respell([column.name for column in source.columns])
         started, self.settings = time.perf_counter(), settings
         assigned = roles.assign(source.columns, settings, source.vector_features)
         table = bin_table(source, assigned, settings)
-        tally, budget = algorithms.tally_for(table, settings), settings.localMemoryInMB << 20
-        needed = max(table.task_bytes_per_row(tally), 2 * table.bytes_per_row) * table.rows
+        layout, budget = presets.layout_for(table, settings), settings.localMemoryInMB << 20
+        needed = max(table.task_bytes_per_row(layout), 2 * table.bytes_per_row) * table.rows
         # One small tree is grown soonest on the driver; a forest has work for every executor.
         if needed <= budget and (not settings.grows_forest or source.cores <= local_cores()):
-            table = table.collected()
+            table = table.collect()
         self.method = settings.pruning(table.rows)
         if will_draw or settings.draws_rows(table.rows):
             table = with_keys(table, settings.seed)
         self.table = table
-        self.rules = algorithms.rules_for(table, tally, settings)
+        self.params = presets.grower_params(table, layout, settings)
         self.trainer = Trainer(table, settings.maxMemoryInMB << 20, budget)
         self._check_thresholds()
-        size = f"{counted(table.rows, 'row')} of {counted(table.bins.width, 'feature')}"
+        size = f"{count_text(table.rows, 'row')} of {count_text(table.bins.width, 'feature')}"
         seconds = time.perf_counter() - started
         log.info(f"Binned {size} in {seconds:.1f} s", extra={"phase": "binning"})
 
@@ -80,17 +81,19 @@ class Training:
                 f"Clipped {name!r} to {low:g} .. {high:g}: no feature explains its outliers"
             )
         nodes, seconds = sum(map(len, model.trees)), time.perf_counter() - started
-        log.info(f"Grew {counted(nodes, 'node')} in {seconds:.1f} s", extra={"phase": "growing"})
+        log.info(f"Grew {count_text(nodes, 'node')} in {seconds:.1f} s", extra={"phase": "growing"})
         return model
 
     def grow(self, draw: Draw) -> Model:
         """A model that knows every category of the table, so that it can score the blocks."""
         settings = self.settings
         if settings.grows_forest:
-            return self._model(*grow_forest(self.trainer, self.rules, settings, draw))
+            return self._model(*grow_forest(self.trainer, self.params, settings, draw))
         if settings.algorithm == "adaboost":
-            trees, says = boost(self.trainer, self.rules, settings, draw)
-            return replace(self._model(trees, {}), vote="majority", tree_weights=tuple(says))
+            trees, estimator_weights = boost(self.trainer, self.params, settings, draw)
+            return replace(
+                self._model(trees, {}), vote="majority", tree_weights=tuple(estimator_weights)
+            )
         tree, notes = self._single_tree(draw)
         return self._model([tree], notes)
 
@@ -101,16 +104,16 @@ class Training:
         """
         tree, notes = self._pruner(self.method, draw).tree()
         if self.method == "auto" and (table := clip_outliers(self.table)):
-            tally = algorithms.tally_for(table, self.settings)
-            rules = algorithms.rules_for(table, tally, self.settings)
+            layout = presets.layout_for(table, self.settings)
+            params = presets.grower_params(table, layout, self.settings)
             trainer = replace(self.trainer, table=table)
-            other, others = Pruner(trainer, rules, self.settings, self.method, draw).tree()
+            other, others = Pruner(trainer, params, self.settings, self.method, draw).tree()
             (whole, gain), (_, other_gain) = _held_out_gain(notes), _held_out_gain(others)
             if not gain > other_gain + _PREDICTED_SHARE * whole:
                 ends = table.summary.extremes[:, [0, -1]].tolist()
                 clipped = dict(zip(self.settings.label_names, ends, strict=True))
-                return tally.finish(other), others | {"clipped": clipped}
-        return self.rules.tally.finish(tree), notes
+                return layout.finish(other), others | {"clipped": clipped}
+        return self.params.layout.finish(tree), notes
 
     def pruning_path(self) -> dict[str, Any]:
         """Every subtree that cost-complexity pruning can give."""
@@ -119,10 +122,10 @@ class Training:
 
     def scorer(self, model: Model) -> Scorer:
         """Scores the codes of this table's blocks."""
-        return Scorer(model, [self.table.bins.tests(tree) for tree in model.trees])
+        return Scorer(model, [self.table.bins.splits(tree) for tree in model.trees])
 
     def _pruner(self, method: str, draw: Draw) -> Pruner:
-        return Pruner(self.trainer, self.rules, self.settings, method, draw)
+        return Pruner(self.trainer, self.params, self.settings, method, draw)
 
     def _model(self, trees: Sequence[Tree], notes: dict[str, Any]) -> Model:
         table, settings, weights = self.table, self.settings, self.table.summary.weights
@@ -138,8 +141,8 @@ class Training:
             tuple(list_ordered(tree, table.roles.features) for tree in trees),
             vector=table.roles.vector,
             thresholds=tuple(settings.thresholds) if settings.thresholds else None,
-            class_weights=self.rules.tally.class_weights,
-            settings=settings.recorded(),
+            class_weights=self.params.layout.class_weights,
+            settings=settings.for_file(),
             training=facts | notes,
         )
         if table.copies > 1 and settings.algorithm != "adaboost":
@@ -150,11 +153,11 @@ class Training:
         return model
 
     def _check_thresholds(self) -> None:
-        thresholds, classes = self.settings.thresholds, self.rules.tally.values
+        thresholds, classes = self.settings.thresholds, self.params.layout.values
         if thresholds and len(thresholds) != classes:
             raise DTreeError(
-                f"There are {len(thresholds)} thresholds for {classes} classes. "
-                "Give one for each class, in the order of the classes."
+                f"There are {len(thresholds)} thresholds for {classes} classes.",
+                "Give one for each class, in the order of the classes.",
             )
 
 

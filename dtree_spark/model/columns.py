@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 
 UNSEEN = -1.0  # the code of a category that training did not meet
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -111,8 +111,9 @@ class Column:
         kind = values.type
         if pa.types.is_nested(kind):
             raise DTreeError(
-                f"Column {self.name!r} holds {kind}, but the model was trained on {self.type}. "
-                f"Cast it to {self.type}."
+                f"Column {self.name!r} holds {kind}, but the model was trained on {self.type}.",
+                f"Cast it to {self.type}.",
+                column=self.name,
             )
         if self.categories is None:
             if self.is_number and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
@@ -124,11 +125,11 @@ class Column:
         if pa.types.is_null(kind):
             return np.full(len(values), np.nan)
         coded = values if pa.types.is_dictionary(kind) else values.dictionary_encode()
-        known = [*map(self.encode_one, self.checked(coded.dictionary).to_pylist()), np.nan]
+        known = [*map(self.encode_one, self.check_text(coded.dictionary).to_pylist()), np.nan]
         places = coded.indices.cast(pa.int32()).fill_null(len(known) - 1)
         return np.array(known)[places.to_numpy()]
 
-    def checked(self, values: pa.Array) -> pa.Array:
+    def check_text(self, values: pa.Array) -> pa.Array:
         """Spark lets any bytes pass for text."""
         try:
             values.validate(full=True)
@@ -153,8 +154,10 @@ class Column:
             pass
         wanted = "dates, such as 2024-01-31" if self.is_time else "numbers"
         raise DTreeError(
-            f"Column {self.name!r} holds {value!r}, but the model was trained on {wanted}. "
-            "Correct the value, or leave it empty if it is unknown."
+            f"Column {self.name!r} holds {value!r}, but the model was trained on {wanted}.",
+            "Correct the value, or leave it empty if it is unknown.",
+            column=self.name,
+            value=value,
         )
 
     def decode(self, number: float) -> Any:
@@ -201,7 +204,7 @@ class Column:
         if code is None and self.is_time:
             code = codes.get(Column(self.name, self.type, zone=self.zone).encode_one(value))
         elif code is None:
-            value = _untyped(value)
+            value = _parse_plain(value)
             is_single = self.type == "float" and isinstance(value, float)
             code = codes.get(float(np.float32(value)) if is_single else value)
         return UNSEEN if code is None else code
@@ -225,7 +228,7 @@ class Column:
             return dict(zip(instants, exact.values(), strict=True)) | exact
         aliases: dict[Any, float] = {}
         for value, code in exact.items():
-            alias = _untyped(value.rstrip(" ") if self.padded else value)
+            alias = _parse_plain(value.rstrip(" ") if self.padded else value)
             if alias != value or type(alias) is not type(value):
                 aliases[alias] = UNSEEN if alias in aliases else code
         return aliases | exact
@@ -258,8 +261,10 @@ class Column:
 
 def not_unicode(name: str) -> DTreeError:
     return DTreeError(
-        f"Column {name!r} holds text that is not UTF-8. Read it in its own encoding, or in Spark "
-        "convert it with decode(CAST(column AS BINARY), 'ISO-8859-1')."
+        f"Column {name!r} holds text that is not UTF-8.",
+        "Read it in its own encoding, or in Spark convert it with decode(CAST(column AS BINARY), "
+        "'ISO-8859-1').",
+        column=name,
     )
 
 
@@ -305,7 +310,7 @@ def _is_missing(value: Any) -> bool:
         return True
 
 
-def _untyped(value: Any) -> Any:
+def _parse_plain(value: Any) -> Any:
     """The truth value or number that a text or a decimal spells, or else the value itself."""
     if not isinstance(value, str | decimal.Decimal):
         return value

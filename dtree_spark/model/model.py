@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.model import ragged
+from dtree_spark.common import ragged
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND, STOP, Tree
 
@@ -75,8 +75,9 @@ class Model:
         classes = self.outputs[-1].stop if self.is_classifier else 0
         if len(given) != classes or min(given, default=-1) < 0 or list(given).count(0) > 1:
             raise DTreeError(
-                f"thresholds cannot be {given}. Give one number for each of the {classes} classes, "
-                "none negative and at most one of them 0."
+                f"thresholds cannot be {given}.",
+                f"Give one number for each of the {classes} classes, none negative and at most "
+                "one of them 0.",
             )
         return tuple(map(float, given))
 
@@ -113,12 +114,16 @@ class Model:
     def importances(self) -> np.ndarray:
         """Each feature's share of the impurity that the tests remove, averaged over the trees."""
         total = np.zeros(len(self.features))
-        for tree, say in zip(self.trees, self.tree_weights or [1] * len(self.trees), strict=True):
-            tests = tree.feature >= 0
-            removed = (tree.gain * tree.weight)[tests]
-            total += say * _normalised(np.bincount(tree.feature[tests], removed, len(total)))
-        return _normalised(total)
+        for tree, total_weight in zip(
+            self.trees, self.tree_weights or [1] * len(self.trees), strict=True
+        ):
+            splits = tree.feature >= 0
+            removed = (tree.gain * tree.weight)[splits]
+            total += total_weight * _normalise(
+                np.bincount(tree.feature[splits], removed, len(total))
+            )
+        return _normalise(total)
 
 
-def _normalised(amounts: np.ndarray) -> np.ndarray:
+def _normalise(amounts: np.ndarray) -> np.ndarray:
     return amounts / amounts.sum() if amounts.sum() > 0 else amounts

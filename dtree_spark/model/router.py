@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.jit import frozen, inlined, kernel, prefetch
-from dtree_spark.model import ragged
-from dtree_spark.model.cells import Cells, cell, last_up_to
+from dtree_spark.common import ragged
+from dtree_spark.common.jit import inlined, kernel, prefetch, read_only
+from dtree_spark.model.matrix import FeatureMatrix, cell, last_up_to
 from dtree_spark.model.tree import BLEND, Tree
 
 _TILE = 256
@@ -17,7 +17,7 @@ _PART_ENTRIES = 1 << 18
 _u = np.uint32  # an unsigned index needs no check for counting from the end
 
 
-class Tests(NamedTuple):
+class Splits(NamedTuple):
     """The arrays of a `Tree` that decide a row's way."""
 
     feature: np.ndarray
@@ -36,10 +36,10 @@ class Tests(NamedTuple):
     tabled: np.ndarray
 
     @staticmethod
-    def of(tree: Tree, **replaced: np.ndarray) -> Tests:
-        arrays = {name: getattr(tree, name) for name in Tests._fields[:-2]} | replaced
+    def of(tree: Tree, **replaced: np.ndarray) -> Splits:
+        arrays = {name: getattr(tree, name) for name in Splits._fields[:-2]} | replaced
         arrays["first_tabled"], arrays["tabled"] = _tables(tree, arrays["feature"] >= 0)
-        return Tests(**arrays)
+        return Splits(**arrays)
 
 
 def _tables(tree: Tree, in_use: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -58,7 +58,7 @@ def _tables(tree: Tree, in_use: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return first_tabled, tabled
 
 
-class Places(NamedTuple):
+class RowAssignments(NamedTuple):
     """Where rows are. A row that was divided among branches has several entries."""
 
     rows: np.ndarray  # int32
@@ -66,91 +66,93 @@ class Places(NamedTuple):
     fractions: np.ndarray | None = None  # None while every row is whole
 
     @staticmethod
-    def at(node: int, rows: np.ndarray) -> Places:
-        return Places(rows.astype(np.int32, copy=False), np.full(len(rows), node, np.int32))
+    def at(node: int, rows: np.ndarray) -> RowAssignments:
+        return RowAssignments(rows.astype(np.int32, copy=False), np.full(len(rows), node, np.int32))
 
     @staticmethod
-    def join(parts: list[Places]) -> Places:
+    def join(parts: list[RowAssignments]) -> RowAssignments:
         if len(parts) == 1:
             return parts[0]
         rows = np.concatenate([part.rows for part in parts])
         nodes = np.concatenate([part.nodes for part in parts])
         if all(part.fractions is None for part in parts):
-            return Places(rows, nodes)
-        return Places(rows, nodes, np.concatenate([part.shares() for part in parts]))
+            return RowAssignments(rows, nodes)
+        return RowAssignments(rows, nodes, np.concatenate([part.shares() for part in parts]))
 
     def shares(self) -> np.ndarray:
         return np.ones(len(self.rows)) if self.fractions is None else self.fractions
 
-    def take(self, entries: np.ndarray | slice) -> Places:
+    def take(self, entries: np.ndarray | slice) -> RowAssignments:
         fractions = None if self.fractions is None else self.fractions[entries]
-        return Places(self.rows[entries], self.nodes[entries], fractions)
+        return RowAssignments(self.rows[entries], self.nodes[entries], fractions)
 
 
-def route(tests: Tests, cells: Cells, places: Places) -> Places:
+def route(splits: Splits, cells: FeatureMatrix, assigned: RowAssignments) -> RowAssignments:
     """Move rows down as far as they go. The order is kept unless a row is divided.
 
     `places.nodes` is overwritten.
     """
-    return Places.join(list(route_in_parts(tests, cells, places)))
+    return RowAssignments.join(list(route_in_parts(splits, cells, assigned)))
 
 
-def route_in_parts(tests: Tests, cells: Cells, places: Places) -> Iterator[Places]:
+def route_in_parts(
+    splits: Splits, cells: FeatureMatrix, assigned: RowAssignments
+) -> Iterator[RowAssignments]:
     """As `route`, in parts of bounded size, since a divided row can end in every leaf.
 
     There is one part unless rows are divided, and then all parts have fractions.
     """
     absent = np.nan if cells.values.dtype.kind == "f" else 0.0
-    cells = cells._replace(values=frozen(cells.values))
+    cells = cells._replace(values=read_only(cells.values))
     tile = np.empty(_TILE, np.uint32), np.empty(_TILE)
-    settled: list[Places] = []
-    waiting: list[Places] = []
+    settled: list[RowAssignments] = []
+    waiting: list[RowAssignments] = []
     while True:
-        if _descend(tests, cells, absent, places.rows, places.nodes, *tile):
-            places = places._replace(fractions=places.shares())
-            divided = tests.missing[places.nodes] == BLEND
-            values = tested_values(tests, cells, places.take(divided))
+        if _descend(splits, cells, absent, assigned.rows, assigned.nodes, *tile):
+            assigned = assigned._replace(fractions=assigned.shares())
+            divided = splits.missing[assigned.nodes] == BLEND
+            values = split_values(splits, cells, assigned.take(divided))
             divided[divided] = np.isnan(values) | (values == absent)
-            stopped, places = places.take(divided), places.take(~divided)
-            parts = ragged.batches(tests.child_count[stopped.nodes], _PART_ENTRIES)
+            stopped, assigned = assigned.take(divided), assigned.take(~divided)
+            parts = ragged.batches(splits.child_count[stopped.nodes], _PART_ENTRIES)
             waiting += map(stopped.take, parts)
-        settled.append(places)
+        settled.append(assigned)
         if not waiting or sum(len(part.rows) for part in settled) >= _PART_ENTRIES:
-            yield Places.join(settled)
+            yield RowAssignments.join(settled)
             settled = []
         if not waiting:
             return
-        places = _divide(tests, waiting.pop())
+        assigned = _divide(splits, waiting.pop())
 
 
-def arriving(parts: Iterable[Places], nodes: np.ndarray, size: int) -> Places:
+def rows_at(parts: Iterable[RowAssignments], nodes: np.ndarray, size: int) -> RowAssignments:
     """The entries that end at some of `size` nodes, which are numbered anew from 0."""
     number = np.full(size, -1, np.int32)
     number[nodes] = np.arange(len(nodes))
     renumbered = (part._replace(nodes=number.take(part.nodes)) for part in parts)
-    return Places.join([part.take(np.flatnonzero(part.nodes >= 0)) for part in renumbered])
+    return RowAssignments.join([part.take(np.flatnonzero(part.nodes >= 0)) for part in renumbered])
 
 
-def tested_values(tests: Tests, cells: Cells, places: Places) -> np.ndarray:
+def split_values(splits: Splits, cells: FeatureMatrix, assigned: RowAssignments) -> np.ndarray:
     """Each row's value of the feature that its node tests."""
-    found = np.empty(len(places.rows))
-    cells = cells._replace(values=frozen(cells.values))
-    _look_up(cells, places.rows, tests.feature[places.nodes], found)
+    found = np.empty(len(assigned.rows))
+    cells = cells._replace(values=read_only(cells.values))
+    _look_up(cells, assigned.rows, splits.feature[assigned.nodes], found)
     return found
 
 
-def _divide(tests: Tests, places: Places) -> Places:
-    branches = tests.child_count[places.nodes]
-    children = ragged.spans(tests.first_child[places.nodes], branches).astype(np.int32)
-    shares = tests.weight[children] / np.repeat(tests.weight[places.nodes], branches)
-    fractions = np.repeat(places.shares(), branches) * shares
-    return Places(np.repeat(places.rows, branches), children, fractions)
+def _divide(splits: Splits, assigned: RowAssignments) -> RowAssignments:
+    branches = splits.child_count[assigned.nodes]
+    children = ragged.spans(splits.first_child[assigned.nodes], branches).astype(np.int32)
+    shares = splits.weight[children] / np.repeat(splits.weight[assigned.nodes], branches)
+    fractions = np.repeat(assigned.shares(), branches) * shares
+    return RowAssignments(np.repeat(assigned.rows, branches), children, fractions)
 
 
 @kernel
 def _descend(
-    tests: Tests,
-    cells: Cells,
+    splits: Splits,
+    cells: FeatureMatrix,
     absent: float,
     rows: np.ndarray,
     nodes: np.ndarray,
@@ -164,72 +166,74 @@ def _descend(
         count = 0
         for entry in range(start, min(start + _TILE, len(rows))):
             node = _u(nodes[_u(entry)])
-            feature = tests.feature[node]
+            feature = splits.feature[node]
             if feature < 0:
                 continue
             ahead = rows[_u(min(entry + _AHEAD, last))]
             prefetch(cells.values, ahead * cells.row_step + feature * cells.column_step)
-            branch = _branch(tests, node, cell(cells, rows[_u(entry)], feature), absent)
+            branch = _branch(splits, node, cell(cells, rows[_u(entry)], feature), absent)
             if branch < 0:
                 waiting |= branch == BLEND
                 continue
-            nodes[_u(entry)] = child = tests.first_child[node] + branch
+            nodes[_u(entry)] = child = splits.first_child[node] + branch
             moving[_u(count)] = entry
-            count += tests.feature[_u(child)] >= 0
+            count += splits.feature[_u(child)] >= 0
         # The tile then moves in step, each part of a step in a loop of its own: only then does the
         # processor wait for many rows' cache misses at once.
         while count:
             for turn in range(count):
                 place = moving[_u(turn)]
-                values[_u(turn)] = cell(cells, rows[place], tests.feature[_u(nodes[place])])
+                values[_u(turn)] = cell(cells, rows[place], splits.feature[_u(nodes[place])])
             moved = 0
             for turn in range(count):
                 place = moving[_u(turn)]
                 node = _u(nodes[place])
-                branch = _branch(tests, node, values[_u(turn)], absent)
+                branch = _branch(splits, node, values[_u(turn)], absent)
                 if branch < 0:
                     waiting |= branch == BLEND
                     continue
-                nodes[place] = tests.first_child[node] + branch
+                nodes[place] = splits.first_child[node] + branch
                 moving[_u(moved)] = place
                 moved += 1
             count = 0
             for turn in range(moved):
                 moving[_u(count)] = place = moving[_u(turn)]
-                count += tests.feature[_u(nodes[place])] >= 0
+                count += splits.feature[_u(nodes[place])] >= 0
     return waiting
 
 
 @inlined
-def _branch(tests: Tests, node: Any, value: float, absent: float) -> Any:
+def _branch(splits: Splits, node: Any, value: float, absent: float) -> Any:
     """Negative if the row stops at the node, or is divided there."""
     if value != value or value == absent:
-        return tests.missing[node]
-    threshold = tests.threshold[node]
+        return splits.missing[node]
+    threshold = splits.threshold[node]
     if threshold == threshold:
         return np.int32(value > threshold)
-    return _category_branch(tests, node, int(value))
+    return _category_branch(splits, node, int(value))
 
 
 @inlined
-def _category_branch(tests: Tests, node: Any, code: int) -> Any:
+def _category_branch(splits: Splits, node: Any, code: int) -> Any:
     first, count, otherwise = (
-        tests.first_listed[node],
-        tests.listed_count[node],
-        tests.otherwise[node],
+        splits.first_listed[node],
+        splits.listed_count[node],
+        splits.otherwise[node],
     )
-    if tests.first_tabled[node] >= 0:
-        code = min(max(code, 0), tests.listed[np.uint64(first + count - 1)] + 1)
-        return np.int32(tests.tabled[_u(tests.first_tabled[node] + code)] - 1)
+    if splits.first_tabled[node] >= 0:
+        code = min(max(code, 0), splits.listed[np.uint64(first + count - 1)] + 1)
+        return np.int32(splits.tabled[_u(splits.first_tabled[node] + code)] - 1)
     if count == 0:
         return otherwise
-    place = _u(last_up_to(tests.listed, first, count, code))
+    place = _u(last_up_to(splits.listed, first, count, code))
     # Arithmetic, since a jump on whether the code is listed would be mispredicted half the time.
-    unlisted = -abs(tests.listed[place] - code) >> 63
-    return np.int32(tests.listed_branch[place] & ~unlisted | otherwise & unlisted)
+    unlisted = -abs(splits.listed[place] - code) >> 63
+    return np.int32(splits.listed_branch[place] & ~unlisted | otherwise & unlisted)
 
 
 @kernel
-def _look_up(cells: Cells, rows: np.ndarray, columns: np.ndarray, found: np.ndarray) -> None:
+def _look_up(
+    cells: FeatureMatrix, rows: np.ndarray, columns: np.ndarray, found: np.ndarray
+) -> None:
     for entry in range(len(rows)):
         found[entry] = cell(cells, rows[entry], columns[entry])

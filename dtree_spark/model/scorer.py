@@ -6,34 +6,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.model import ragged
-from dtree_spark.model.cells import Cells
+from dtree_spark.common import ragged
+from dtree_spark.common.threads import in_threads, local_cores
+from dtree_spark.model.encoder import RowEncoder, in_parts
+from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
-from dtree_spark.model.router import Places, Tests, route_in_parts
-from dtree_spark.model.rows import RowEncoder, in_parts
+from dtree_spark.model.router import RowAssignments, Splits, route_in_parts
 from dtree_spark.model.tree import LEAF, STOP
-from dtree_spark.threads import in_threads, local_cores
 
 _BLENDED_AT_ONCE = 2048  # a row with missing values can end in a great many leaves
 
 
 class Member(NamedTuple):
-    tests: Tests
+    splits: Splits
     votes: np.ndarray  # for each node, what a row that ends there adds to its answer
 
 
-def _from_root(tests: Tests, cells: Cells) -> Iterator[Places]:
-    return route_in_parts(tests, cells, Places.at(0, np.arange(cells.height, dtype=np.int32)))
+def _from_root(splits: Splits, cells: FeatureMatrix) -> Iterator[RowAssignments]:
+    return route_in_parts(
+        splits, cells, RowAssignments.at(0, np.arange(cells.height, dtype=np.int32))
+    )
 
 
 class Scorer:
     """Holds what scoring needs beyond the model, so that it is worked out once."""
 
-    def __init__(self, model: Model, tests: list[Tests] | None = None) -> None:
+    def __init__(self, model: Model, splits: list[Splits] | None = None) -> None:
         """With `tests`, it scores the cells that those are for, and not the encoder's."""
         self.model = model
         self.encoder = RowEncoder(model)
-        self._tests = tests
+        self._tests = splits
         self._place = np.full(len(model.features) + 1, LEAF, np.int32)  # the last one serves LEAF
         self._place[self.encoder.kept] = np.arange(len(self.encoder.kept))
         self._members: dict[int, Member] = {}
@@ -47,23 +49,23 @@ class Scorer:
             votes = (votes.argmax(axis=1)[:, None] == np.arange(votes.shape[1])) * 1.0
         if model.tree_weights:
             votes = model.tree_weights[number] * votes
-        tests = (
+        splits = (
             self._tests[number]
             if self._tests
-            else Tests.of(tree, feature=self._place[tree.feature], threshold=model.cuts(tree))
+            else Splits.of(tree, feature=self._place[tree.feature], threshold=model.cuts(tree))
         )
         if isinstance(model.trees, tuple):  # packed trees are open one at a time
-            self._members[number] = Member(tests, votes)
-        return Member(tests, votes)
+            self._members[number] = Member(splits, votes)
+        return Member(splits, votes)
 
-    def ends(self, cells: Cells, tree: int = 0) -> np.ndarray:
+    def ends(self, cells: FeatureMatrix, tree: int = 0) -> np.ndarray:
         """Each row's last node: a leaf, or the test at which it stops or is divided."""
-        tests = self.member(tree).tests
+        splits = self.member(tree).splits
         if self.model.blends:
-            tests = tests._replace(missing=np.maximum(tests.missing, STOP))
-        return next(_from_root(tests, cells)).nodes
+            splits = splits._replace(missing=np.maximum(splits.missing, STOP))
+        return next(_from_root(splits, cells)).nodes
 
-    def answers(self, cells: Cells) -> np.ndarray:
+    def answers(self, cells: FeatureMatrix) -> np.ndarray:
         """Per row, the class probabilities or the predicted numbers."""
         if self.model.blends and cells.height > _BLENDED_AT_ONCE:
             rows = np.arange(cells.height)
@@ -72,10 +74,12 @@ class Scorer:
         total = self._tree_answers(cells, 0)
         for tree in range(1, len(self.model.trees)):
             total += self._tree_answers(cells, tree)
-        say = sum(self.model.tree_weights) if self.model.tree_weights else len(self.model.trees)
-        return total if say == 1 else total / say
+        total_weight = (
+            sum(self.model.tree_weights) if self.model.tree_weights else len(self.model.trees)
+        )
+        return total if total_weight == 1 else total / total_weight
 
-    def all_answers(self, chunks: Iterable[Cells]) -> np.ndarray:
+    def all_answers(self, chunks: Iterable[FeatureMatrix]) -> np.ndarray:
         return np.concatenate([self.answers(cells) for cells in chunks])
 
     def table_answers(self, rows: Any) -> np.ndarray:
@@ -84,13 +88,13 @@ class Scorer:
             in_threads(lambda part: self.all_answers(self.encoder.chunks(part)), parts, len(parts))
         )
 
-    def _tree_answers(self, cells: Cells, tree: int) -> np.ndarray:
+    def _tree_answers(self, cells: FeatureMatrix, tree: int) -> np.ndarray:
         member = self.member(tree)
 
-        def answers(places: Places) -> np.ndarray:
-            votes = member.votes.take(places.nodes, axis=0)
-            if places.fractions is None:
+        def answers(assigned: RowAssignments) -> np.ndarray:
+            votes = member.votes.take(assigned.nodes, axis=0)
+            if assigned.fractions is None:
                 return votes
-            return ragged.sums(places.rows, votes * places.fractions[:, None], cells.height)
+            return ragged.sums(assigned.rows, votes * assigned.fractions[:, None], cells.height)
 
-        return reduce(np.add, map(answers, _from_root(member.tests, cells)))
+        return reduce(np.add, map(answers, _from_root(member.splits, cells)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from dtree_spark.model import ragged
+from dtree_spark.common import ragged
 
 LEAF = -1  # in `feature`
 STOP = -1  # in `missing` and `otherwise`: the node itself answers
@@ -106,7 +106,7 @@ class Tree:
         """The roots and all nodes below them, breadth first."""
         return np.concatenate(list(self.levels(roots)))
 
-    def arranged(self, order: np.ndarray, roots: int) -> Tree:
+    def arrange(self, order: np.ndarray, roots: int) -> Tree:
         """The nodes that `reachable` gave for so many roots, numbered in that order."""
         arrays = {name: getattr(self, name).take(order, axis=0) for name in NODE_ARRAYS}
         kept = ragged.spans(arrays["first_listed"], arrays["listed_count"])
@@ -114,7 +114,7 @@ class Tree:
         return Tree(**arrays, listed=self.listed[kept], listed_branch=self.listed_branch[kept])
 
     def subtrees(self, roots: Sequence[int] | np.ndarray) -> Tree:
-        return self.arranged(self.reachable(roots), len(roots))
+        return self.arrange(self.reachable(roots), len(roots))
 
     def subtree(self, root: int = 0) -> Tree:
         """What can be reached from `root`, numbered breadth first: the form that is saved."""
@@ -122,7 +122,7 @@ class Tree:
 
     def cut(self, nodes: np.ndarray) -> Tree:
         """The same nodes, with the given ones made leaves. `subtree` drops what hung below."""
-        arrays = {name: getattr(self, name).copy() for name in TEST_ARRAYS}
+        arrays = {name: getattr(self, name).copy() for name in SPLIT_ARRAYS}
         for name, array in arrays.items():
             array[nodes] = NODE_ARRAYS[name][1]
         return replace(self, **arrays)
@@ -138,7 +138,7 @@ def breadth_first_links(
 
 
 # Each array's type, and what it holds at a new leaf.
-TEST_ARRAYS: dict[str, tuple[type, float]] = {
+SPLIT_ARRAYS: dict[str, tuple[type, float]] = {
     "feature": (np.int32, LEAF),
     "threshold": (np.float64, np.nan),
     "first_child": (np.int32, 0),
@@ -150,7 +150,7 @@ TEST_ARRAYS: dict[str, tuple[type, float]] = {
     "listed_count": (np.int32, 0),
     "gain": (np.float64, 0),
 }
-NODE_ARRAYS = TEST_ARRAYS | {
+NODE_ARRAYS = SPLIT_ARRAYS | {
     "rows": (np.int64, 0),
     "weight": (np.float64, 0),
     "values": (np.float64, 0),

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from dtree_spark.model import ragged
+from dtree_spark.common import ragged
 from dtree_spark.model.columns import Column, spelling_key
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
@@ -29,7 +29,7 @@ def trim_categories(model: Model) -> Model:
     codes = np.zeros(starts[-1], np.int32)
     for at in np.flatnonzero(np.diff(starts)).tolist():
         column, span = features[at], slice(starts[at], starts[at + 1])
-        kept = _kept(column, needed[span]) if at in used else needed[span]
+        kept = _kept_categories(column, needed[span]) if at in used else needed[span]
         if model.vector or (
             at in used and column.has_small_codes
         ):  # MLlib takes these as positions
@@ -41,7 +41,7 @@ def trim_categories(model: Model) -> Model:
     return replace(model, features=tuple(features), trees=trees)
 
 
-def _kept(column: Column, needed: np.ndarray) -> np.ndarray:
+def _kept_categories(column: Column, needed: np.ndarray) -> np.ndarray:
     if len(needed) <= FEW_CATEGORIES:
         return np.ones(len(needed), bool)
     if column.type != "string":

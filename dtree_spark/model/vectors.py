@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.model import ragged
-from dtree_spark.model.cells import Cells
+from dtree_spark.common import ragged
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.model.matrix import FeatureMatrix
 
 DENSE = -1
 ABSENT = -2  # the size of a null vector
@@ -32,14 +32,16 @@ def pack(vectors: Iterable[Any], name: str) -> tuple[pa.Array, np.ndarray]:
                 sizes.append(ABSENT if vector is None else DENSE)
         except TypeError, ValueError:
             raise DTreeError(
-                f"Column {name!r} holds {vector!r}, which is not a vector. "
-                "Give a vector or a list of numbers in every row."
+                f"Column {name!r} holds {vector!r}, which is not a vector.",
+                "Give a vector or a list of numbers in every row.",
+                column=name,
+                value=vector,
             ) from None
     bounds = ragged.offsets(np.array([len(numbers) for numbers in lists[1:]], np.int64))
     return pa.LargeListArray.from_arrays(bounds, np.concatenate(lists)), np.array(sizes, np.int32)
 
 
-def unpack(lists: pa.Array, sizes: np.ndarray, width: int, name: str) -> Cells:
+def unpack(lists: pa.Array, sizes: np.ndarray, width: int, name: str) -> FeatureMatrix:
     """Sparse cells if any vector is sparse."""
     bounds = lists.offsets.to_numpy().astype(np.int64)
     numbers = lists.values.to_numpy(zero_copy_only=False)
@@ -50,14 +52,15 @@ def unpack(lists: pa.Array, sizes: np.ndarray, width: int, name: str) -> Cells:
         odd = int(found[found != width][0])
         problem = "a null" if odd == ABSENT else f"a vector of size {odd}"
         raise DTreeError(
-            f"Column {name!r} holds {problem}, where vectors of size {width} are expected. "
-            "Assemble every row from the same features, with NaN for those that are unknown."
+            f"Column {name!r} holds {problem}, where vectors of size {width} are expected.",
+            "Assemble every row from the same features, with NaN for those that are unknown.",
+            column=name,
         )
     if dense.all():
-        return Cells.dense(numbers[bounds[0] : bounds[-1]].reshape(len(sizes), width))
+        return FeatureMatrix.dense(numbers[bounds[0] : bounds[-1]].reshape(len(sizes), width))
     stored = np.where(dense, lengths, lengths // 2)
     places = ragged.spans(bounds[:-1], stored)
     columns = places - np.repeat(bounds[:-1], stored)
     indexed = np.repeat(~dense, stored)
     columns[indexed] = numbers[ragged.spans((bounds[:-1] + stored)[~dense], stored[~dense])]
-    return Cells.sparse(numbers[places], ragged.offsets(stored), columns, np.zeros(width))
+    return FeatureMatrix.sparse(numbers[places], ragged.offsets(stored), columns, np.zeros(width))

@@ -8,12 +8,12 @@ from pyspark.ml import Estimator
 from pyspark.ml.param.shared import HasWeightCol  # by which OneVsRest passes weights on
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.learn.fit import Training, fit
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import OUTPUT_COLUMNS, Settings
+from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
 from dtree_spark.spark.fitted import TreeModel
-from dtree_spark.spark.opening import opened
+from dtree_spark.spark.opening import open_table
 from dtree_spark.spark.params import Declared
 
 _BY_KIND: dict[tuple[str, str], type[TreeEstimator]] = {}
@@ -55,29 +55,31 @@ class TreeEstimator(
         """Each subtree that cost-complexity pruning gives: its least alpha, leaves and impurity."""
         settings = self.settings()
         if not Settings.applies("prune", **self._kind):
-            raise DTreeError(f"{type(self).__name__} is not pruned. Use a single tree's estimator.")
+            raise DTreeError(
+                f"{type(self).__name__} is not pruned.", "Use a single tree's estimator."
+            )
         unpruned = settings.model_copy(update={"prune": "none", "validateSplits": False})
-        with opened(dataset) as source:
+        with open_table(dataset) as source:
             path = Training(source, unpruned).pruning_path()
         return pd.DataFrame(path).rename(columns={"training_error": "impurity"})
 
     def fit(self, dataset: Any, params: Any = None) -> Any:
         if isinstance(params, pd.Series | pd.DataFrame | np.ndarray):
             raise DTreeError(
-                "fit takes one table that holds the label, not X and y. "
-                "Call fit(X.assign(label=y)), or name the label's column as labelCol."
+                "fit takes one table that holds the label, not X and y.",
+                "Call fit(X.assign(label=y)), or name the label's column as labelCol.",
             )
         return super().fit(dataset, params)
 
     def _fit(self, dataset: Any) -> TreeModel:
         settings = self.settings()
-        with opened(dataset) as source:
+        with open_table(dataset) as source:
             predictor = Predictor(fit(source, settings))
         return self._copyValues(TreeModel(predictor))._resetUid(self.uid)
 
-    def _unknown(self, name: str) -> str:
+    def _unknown(self, name: str) -> DTreeError:
         if name in Settings.model_fields and name not in self._kind:
-            return Settings.misapplied(name, **self._kind)
+            return Settings.misuse_error(name, **self._kind)
         return super()._unknown(name)
 
 

@@ -13,21 +13,22 @@ import pandas as pd
 import pyarrow as pa
 lazy from pyspark.sql import DataFrame
 
-from dtree_spark.errors import DTreeError, suggestion
-from dtree_spark.learn import evaluation
+from dtree_spark.common.errors import DTreeError, suggestion
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.evaluation import validation
+from dtree_spark.evaluation.gain_table import GainTable, gain_table
+from dtree_spark.evaluation.metrics import Outcome, Sums, outcomes
 from dtree_spark.learn.fit import Training
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.gain_table import GainTable, gain_table
-from dtree_spark.learn.metrics import Outcome, Sums, outcomes
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import GAIN_SETTINGS, Settings
-from dtree_spark.spark.opening import opened, running_jobs
+from dtree_spark.settings.parameters import GAIN_SETTINGS, Settings
+from dtree_spark.spark.opening import job_scope, open_table
 from dtree_spark.views.evaluation import Evaluation
-lazy from dtree_spark.spark import platform, schema
-lazy from dtree_spark.spark.feed import feed
-lazy from dtree_spark.spark.partitions import SparkPartitions
+lazy from dtree_spark.spark import platform
+lazy from dtree_spark.spark.dataframes import schema
+lazy from dtree_spark.spark.dataframes.feed import feed
+lazy from dtree_spark.spark.dataframes.partitions import SparkPartitions
 
 _TASKS_PER_CORE = 4
 
@@ -42,8 +43,8 @@ def evaluate(model: Any, table: Any, weightCol: str | None = None) -> Evaluation
     predictor = getattr(last, "predictor", last)
     if not isinstance(predictor, Predictor):
         raise DTreeError(
-            f"Cannot test a {type(last).__name__}. Give a fitted model, or what load() returns; "
-            "for an estimator, call cross_validate."
+            f"Cannot test a {type(last).__name__}.",
+            "Give a fitted model, or what load() returns; for an estimator, call cross_validate.",
         )
     check_table(table)
     for stage in before:
@@ -67,21 +68,21 @@ def evaluate_parts(
         sums = Sums(trained.labels, chain.from_iterable(parts))
     else:
         sums = _on_spark(trained, table, needed)
-    return evaluation.of_test_table(trained, sums, weightCol)
+    return validation.of_test_table(trained, sums, weightCol)
 
 
 def cross_validate(estimator: Any, table: Any, folds: int = 10) -> Evaluation:
     """Test on each fold a model of the other folds. The table is read and binned once."""
-    count = evaluation.checked_folds(folds)
-    with binned(table, _settings(estimator)) as training:
-        return evaluation.by_folds(training, count)
+    count = validation.checked_folds(folds)
+    with open_training(table, _settings(estimator)) as training:
+        return validation.by_folds(training, count)
 
 
 def percentage_split(estimator: Any, table: Any, percent: float = 66) -> Evaluation:
     """Train on so many percent of the rows, and test on the others."""
-    share = evaluation.checked_share(percent)
-    with binned(table, _settings(estimator)) as training:
-        return evaluation.by_split(training, share)
+    share = validation.checked_share(percent)
+    with open_training(table, _settings(estimator)) as training:
+        return validation.by_split(training, share)
 
 
 def gains(table: Any, labelCol: str = "label", **settings: Any) -> GainTable:
@@ -90,7 +91,7 @@ def gains(table: Any, labelCol: str = "label", **settings: Any) -> GainTable:
     The keywords choose the features, weights and bins, as an estimator's do.
     """
     for name in settings.keys() - set(GAIN_SETTINGS):
-        raise DTreeError(f"gains has no setting {name!r}. {suggestion(name, GAIN_SETTINGS)}")
+        raise DTreeError(f"gains has no setting {name!r}.", suggestion(name, GAIN_SETTINGS))
     chosen = Settings.of(
         algorithm="id3",
         minInstancesPerNode=1,
@@ -99,28 +100,29 @@ def gains(table: Any, labelCol: str = "label", **settings: Any) -> GainTable:
         **settings,
     )
     try:
-        with binned(table, chosen, will_draw=False) as training:
+        with open_training(table, chosen, will_draw=False) as training:
             return gain_table(training)
     except DTreeError as error:
-        cause, regression, _ = str(error).partition("Use regression")
-        if not regression:
+        if error.kind != "label":
             raise
-        raise DTreeError(f"{cause}Gains are about classes: put its numbers into groups.") from None
+        raise error.replace(
+            remedy="Gains are about classes: put its numbers into groups."
+        ) from None
 
 
 @contextlib.contextmanager
-def binned(table: Any, settings: Settings, will_draw: bool = True) -> Iterator[Training]:
-    with opened(table) as source:
+def open_training(table: Any, settings: Settings, will_draw: bool = True) -> Iterator[Training]:
+    with open_table(table) as source:
         yield Training(source, settings, will_draw)
 
 
 def check_table(table: Any) -> None:
     if not isinstance(table, pd.DataFrame) and not hasattr(table, "sparkSession"):
         raise DTreeError(
-            f"Cannot test on a {type(table).__name__}. Give a Spark or a pandas DataFrame."
+            f"Cannot test on a {type(table).__name__}.", "Give a Spark or a pandas DataFrame."
         )
     if not isinstance(table, pd.DataFrame) and table.isStreaming:
-        raise DTreeError("A stream cannot be tested on. Read its table as a batch instead.")
+        raise DTreeError("A stream cannot be tested on.", "Read its table as a batch instead.")
 
 
 def found_as(table: Any, names: Sequence[str]) -> list[str]:
@@ -131,11 +133,12 @@ def require(table: Any, names: Sequence[str]) -> None:
     present = list(map(str, table.columns))
     for name in found_as(table, names):
         if name not in present:
-            hint = suggestion(name, present)
-            hint = hint if hint.startswith("Did") else "Add it, or rename the one that is meant."
-            raise DTreeError(f"Testing needs the column {name!r}, which the table lacks. {hint}")
+            hint = suggestion(name, present, "Add it, or rename the one that is meant.")
+            raise DTreeError(
+                f"Testing needs the column {name!r}, which the table lacks.", hint, column=name
+            )
         if present.count(name) > 1:
-            raise DTreeError(f"Two columns are named {name!r}. Rename or drop one.")
+            raise DTreeError(f"Two columns are named {name!r}.", "Rename or drop one.", column=name)
 
 
 def arrays_of(table: pd.DataFrame, names: Sequence[str]) -> list[pa.Array]:
@@ -143,7 +146,7 @@ def arrays_of(table: pd.DataFrame, names: Sequence[str]) -> list[pa.Array]:
     return [arrays[name] for name in names]
 
 
-def summed(
+def sum_outcomes(
     frame: DataFrame,
     labels: Sequence[Column],
     read: Callable[[Iterator[list[pa.Array]]], Iterator[list[Outcome]]],
@@ -155,20 +158,20 @@ def summed(
 
     cores = platform.cores(frame.sparkSession)
     tasks = _TASKS_PER_CORE * cores
-    with running_jobs(frame.sparkSession) as cleanup:
+    with job_scope(frame.sparkSession) as cleanup:
         parts: SparkPartitions[list[Outcome]] = SparkPartitions(
             frame.coalesce(tasks), read_all, tasks, cores, cleanup
         )
         parts.describe("testing the model")
-        totals = parts.fold_by_key(lambda batches: [(0, Sums(labels, batches))], Sums.merged, 1)
+        totals = parts.fold_by_key(lambda batches: [(0, Sums(labels, batches))], Sums.merge, 1)
     return totals.get(0) or Sums(labels)
 
 
 def _settings(estimator: Any) -> Settings:
     if not callable(getattr(estimator, "settings", None)):
         raise DTreeError(
-            f"Cannot draw rows for a {type(estimator).__name__}. Give an estimator such as "
-            "CARTClassifier(); for a fitted model, call evaluate."
+            f"Cannot draw rows for a {type(estimator).__name__}.",
+            "Give an estimator such as CARTClassifier(); for a fitted model, call evaluate.",
         )
     return estimator.settings()
 
@@ -192,13 +195,13 @@ def _in_process(
 
 def _on_spark(model: Model, table: DataFrame, needed: list[Column]) -> Sums:
     fed = feed(table, model, [column.name for column in needed])
-    answerer, first = fed.answerer, len(fed.inputs)
+    batch_scorer, first = fed.batch_scorer, len(fed.inputs)
 
     def read(batches: Iterator[list[pa.Array]]) -> Iterator[list[Outcome]]:
-        for run, scorer, _, answers in answerer(batches):
+        for run, scorer, _, answers in batch_scorer(batches):
             parts = zip(*(arrays[first:] for arrays in run), strict=True)
             encoded = list(map(Column.encode, needed, map(pa.concat_arrays, parts), strict=True))
             yield _outcomes(scorer.model, answers, encoded)
 
     selected = [*fed.inputs, *(fed.names[column.name] for column in needed)]
-    return summed(schema.select(fed.frame, selected), model.labels, read)
+    return sum_outcomes(schema.select(fed.frame, selected), model.labels, read)

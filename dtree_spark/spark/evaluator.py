@@ -13,11 +13,12 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import functions
 
-from dtree_spark.errors import DTreeError, listing, suggestion
-from dtree_spark.learn.metrics import Outcome, Sums
-from dtree_spark.model import limits
+from dtree_spark.common import limits
+from dtree_spark.common.errors import DTreeError, listing, suggestion
+from dtree_spark.evaluation.metrics import Outcome, Sums
 from dtree_spark.model.columns import Column, type_name
-from dtree_spark.spark import evaluation, failures, schema
+from dtree_spark.spark import evaluation, failures
+from dtree_spark.spark.dataframes import schema
 from dtree_spark.spark.params import Declared
 
 _RATES = ("precision", "recall", "f1", "auc")
@@ -48,8 +49,8 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         if wanted is not None:
             if not (code := label.encode_one(wanted)) > 0:
                 raise DTreeError(
-                    f"metricLabel is {wanted!r}, which is no class of {label.name!r}. "
-                    f"Use one of {listing(label.categories or ())}."
+                    f"metricLabel is {wanted!r}, which is no class of {label.name!r}.",
+                    f"Use one of {listing(label.categories or ())}.",
                 )
             figures = figures["per_class"][int(code) - 1]
         # Spark's tuning would take a NaN for the best, so a rate of nothing is 0, as in MLlib.
@@ -62,10 +63,11 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
     def _metric(self) -> str:
         metric = str(self.getOrDefault("metricName")).lower()
         if metric not in _METRICS:
-            raise DTreeError(f"There is no metric {metric!r}. {suggestion(metric, _METRICS)}")
+            raise DTreeError(f"There is no metric {metric!r}.", suggestion(metric, _METRICS))
         if self.getOrDefault("metricLabel") is not None and metric not in _RATES:
             raise DTreeError(
-                f"metricLabel does not apply to {metric}. Leave it out, or use {listing(_RATES)}."
+                f"metricLabel does not apply to {metric}.",
+                f"Leave it out, or use {listing(_RATES)}.",
             )
         return metric
 
@@ -81,15 +83,16 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
             return replace(Column.from_json(json.loads(described["label"])), name=name)
         if self._metric() == "auc":
             raise DTreeError(
-                f"Column {probability!r} does not say which classes it is about. "
-                "Evaluate it as a dtree-spark model's transform returned it."
+                f"Column {probability!r} does not say which classes it is about.",
+                "Evaluate it as a dtree-spark model's transform returned it.",
+                column=probability,
             )
         found = _distinct(dataset, [prediction, name])
         fractional = pa.types.is_floating(found.type) and (found.to_numpy() % 1).any()
         if fractional or len(found) > limits.CLASSES:
             raise DTreeError(
-                f"{name!r} and its predictions hold fractions, or too many values to be classes. "
-                f"For regression, set metricName to one of {listing(_OF_NUMBERS)}."
+                f"{name!r} and its predictions hold fractions, or too many values to be classes.",
+                f"For regression, set metricName to one of {listing(_OF_NUMBERS)}.",
             )
         return Column(name, type_name(found.type), tuple(found.sort().to_pylist()))
 
@@ -112,7 +115,7 @@ def _distinct(dataset: Any, names: list[str]) -> pa.Array:
         arrays = evaluation.arrays_of(dataset, names)
     else:
         frame, plain = schema.by_position(dataset)
-        with failures.explaining():
+        with failures.explain_failures():
             found = [frame.select(plain[n]).distinct().take(limits.CLASSES + 2) for n in names]
         arrays = [pa.array([row[0] for row in rows], from_pandas=True) for rows in found]
     try:
@@ -120,7 +123,8 @@ def _distinct(dataset: Any, names: list[str]) -> pa.Array:
     except pa.ArrowException:
         raise DTreeError(
             f"{names[1]!r} holds {type_name(arrays[1].type)}, but {names[0]!r} holds "
-            f"{type_name(arrays[0].type)}. Cast them to one type."
+            f"{type_name(arrays[0].type)}.",
+            "Cast them to one type.",
         ) from None
     return joined.filter(pc.invert(joined.is_null(nan_is_null=True))).unique()
 
@@ -130,7 +134,7 @@ def _sums(dataset: Any, label: Column, names: dict[str, str]) -> Sums:
         given, rows = dict(zip(names, arrays, strict=True)), len(arrays[0])
         truth, predicted = label.encode(given["labelCol"]), label.encode(given["predictionCol"])
         if np.isnan(predicted).any():
-            raise DTreeError(f"A row has no {names['predictionCol']!r}. Filter those rows out.")
+            raise DTreeError(f"A row has no {names['predictionCol']!r}.", "Filter those rows out.")
         weights, shares = np.ones(rows), np.empty((rows, 0))
         if "weightCol" in given:
             weights = Column(names["weightCol"]).encode(given["weightCol"])
@@ -150,4 +154,4 @@ def _sums(dataset: Any, label: Column, names: dict[str, str]) -> Sums:
     frame = frame.selectExpr(*(f"{plain[name]} AS {role}" for role, name in names.items()))
     if "probabilityCol" in names:
         frame = frame.withColumn("probabilityCol", vector_to_array(functions.col("probabilityCol")))
-    return evaluation.summed(frame, [label], lambda batches: map(read, batches))
+    return evaluation.sum_outcomes(frame, [label], lambda batches: map(read, batches))

@@ -8,7 +8,7 @@ from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import OUTPUT_COLUMNS, Settings
+from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
 from dtree_spark.spark import scoring
 from dtree_spark.spark.outputs import Output, named
 from dtree_spark.spark.params import Declared

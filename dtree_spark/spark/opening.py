@@ -7,32 +7,32 @@ from typing import Any
 import pandas as pd
 lazy from pyspark.sql import SparkSession
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.source import TableSource
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.data.source import TableSource
 lazy from dtree_spark.spark import failures, platform
-lazy from dtree_spark.spark.source import SparkSource
+lazy from dtree_spark.spark.dataframes.source import SparkSource
 
 
 @contextlib.contextmanager
-def opened(table: Any) -> Iterator[TableSource]:
+def open_table(table: Any) -> Iterator[TableSource]:
     if isinstance(table, pd.DataFrame):
         yield FrameSource.from_pandas(table)
     elif hasattr(table, "sparkSession"):
-        with running_jobs(table.sparkSession) as cleanup:
+        with job_scope(table.sparkSession) as cleanup:
             yield SparkSource(table, cleanup)
     elif isinstance(table, TableSource):
         yield table
     else:
         raise DTreeError(
-            f"Cannot train on a {type(table).__name__}. Give a Spark or a pandas DataFrame."
+            f"Cannot train on a {type(table).__name__}.", "Give a Spark or a pandas DataFrame."
         )
 
 
 @contextlib.contextmanager
-def running_jobs(spark: SparkSession) -> Iterator[contextlib.ExitStack]:
+def job_scope(spark: SparkSession) -> Iterator[contextlib.ExitStack]:
     """Explains their failures. Afterwards nothing is left cached, and the session is as it was."""
     with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(failures.explaining())
-        cleanup.enter_context(platform.restoring_properties(spark))
+        cleanup.enter_context(failures.explain_failures())
+        cleanup.enter_context(platform.restore_properties(spark))
         yield cleanup

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.model.cells import Cells
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.views.outline import Outline
@@ -22,7 +22,7 @@ class Output(NamedTuple):
     name: str
     type: str  # in Spark SQL
     # From a batch's cells and answers. It travels to the executors, so it holds no model itself.
-    compute: Callable[[Scorer, Cells, np.ndarray], pa.Array]
+    compute: Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]
     metadata: dict[str, Any] | None = None
 
 
@@ -38,7 +38,7 @@ def named(model: Model, names: dict[str, str]) -> list[Output]:
             # The column names its classes, for the evaluator.
             outputs.append(shares._replace(metadata={"label": json.dumps(label.to_json())}))
     if len(model.trees) > 1 and (names["leafCol"] or names["ruleCol"]):
-        raise DTreeError("A row ends in many leaves of an ensemble. Unset leafCol and ruleCol.")
+        raise DTreeError("A row ends in many leaves of an ensemble.", "Unset leafCol and ruleCol.")
     if name := names["leafCol"]:
         outputs.append(leaf(name))
     if name := names["ruleCol"]:
@@ -66,7 +66,7 @@ def probability(name: str, model: Model, output: int = 0) -> Output:
 
 
 @functools.cache  # so that scoring can tell that two outputs are the same
-def _shares(start: int, stop: int) -> Callable[[Scorer, Cells, np.ndarray], pa.Array]:
+def _shares(start: int, stop: int) -> Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]:
     return lambda _, __, answers: as_lists(answers[:, start:stop])
 
 
@@ -75,7 +75,7 @@ def leaf(name: str) -> Output:
 
 
 def rule(name: str) -> Output:
-    def texts(scorer: Scorer, cells: Cells, _: np.ndarray) -> pa.Array:
+    def texts(scorer: Scorer, cells: FeatureMatrix, _: np.ndarray) -> pa.Array:
         nodes, paths, kept = scorer.ends(cells), _paths(scorer), scorer.encoder.kept
         ends, places = np.unique(nodes, return_inverse=True)
         found = paths.texts(ends)
@@ -103,8 +103,8 @@ def as_lists(matrix: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(bounds, np.ascontiguousarray(matrix, np.float64).ravel())
 
 
-def computed(
-    outputs: Sequence[Output], scorer: Scorer, chunks: Sequence[Cells]
+def compute_all(
+    outputs: Sequence[Output], scorer: Scorer, chunks: Sequence[FeatureMatrix]
 ) -> dict[str, pa.ChunkedArray]:
     answered = [(cells, scorer.answers(cells)) for cells in chunks]
     return {
@@ -118,7 +118,9 @@ def check_names(present: list[str], added: list[str]) -> None:
     for name in added:
         if name.casefold() in taken:
             raise DTreeError(
-                f"There is already a column {name!r}. Rename or drop it, or give the model's "
-                "output another name (predictionCol, probabilityCol and so on)."
+                f"There is already a column {name!r}.",
+                "Rename or drop it, or give the model's output another name (predictionCol, "
+                "probabilityCol and so on).",
+                column=name,
             )
         taken.add(name.casefold())

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 from pyspark.ml.param import Param, Params
 
-from dtree_spark.errors import DTreeError, suggestion
+from dtree_spark.common.errors import DTreeError, suggestion
 
 Declarations = Mapping[str, tuple[Any, str]]  # by name: the default and the description
 
@@ -43,12 +43,12 @@ class Declared(Params):
 
     def setParams(self, **values: Any) -> Self:
         for name in values.keys() - self._declared.keys():
-            raise DTreeError(self._unknown(name))
+            raise self._unknown(name)
         return self._set(**values)
 
-    def _unknown(self, name: str) -> str:
+    def _unknown(self, name: str) -> DTreeError:
         hint = suggestion(name, list(self._declared))
-        return f"{type(self).__name__} has no parameter {name!r}. {hint}"
+        return DTreeError(f"{type(self).__name__} has no parameter {name!r}.", hint, kind="setting")
 
 
 def _getter(name: str) -> Callable[[Params], Any]:

@@ -8,8 +8,8 @@ import pydantic_core
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReader, MLWriter
 from pyspark.sql import SparkSession
 
-from dtree_spark.errors import ModelFileError, listing
-from dtree_spark.model import file
+from dtree_spark.common.errors import ModelFileError, listing
+from dtree_spark.model.saving import file
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark import platform, stores
 
@@ -33,14 +33,14 @@ class ModelWriter(MLWriter):
             stores.names(spark, path) is not None if classic else stores.holds_model(spark, path)
         ):
             raise ModelFileError(
-                f"{path} already exists. Save with write().overwrite().save(path)."
+                f"{path} already exists.", "Save with write().overwrite().save(path)."
             )
         if self.shouldOverwrite:
             _check_replaceable(spark, path)
         remedy = "Nothing was changed there. Name a folder that you can write."
-        with stores.reporting("write", path, remedy if classic else "Save it again."):
+        with stores.report_errors("write", path, remedy if classic else "Save it again."):
             if classic:
-                with stores.replacing(spark, path) as draft:
+                with stores.replace_safely(spark, path) as draft:
                     self.saveImpl(draft)
             elif self.shouldOverwrite:
                 stores.replace_by_rewriting(spark, path, self.saveImpl)
@@ -60,7 +60,8 @@ def _check_replaceable(spark: SparkSession, path: str) -> None:
     if others := [name for name in stores.contents(spark, path) if not own.fullmatch(name)]:
         raise ModelFileError(
             f"Overwriting {path} would delete {listing(sorted(others), 3)}, which no saved model "
-            "holds. Name another folder."
+            "holds.",
+            "Name another folder.",
         )
 
 
@@ -70,7 +71,7 @@ class ModelReader(MLReader):
         self.kind = kind
 
     def load(self, path: str) -> Any:
-        path = stores.surviving(self.sparkSession, str(path))
+        path = stores.surviving_path(self.sparkSession, str(path))
         source = f"{path}/{_MODEL}"
         instance = self.kind(Predictor(file.loads(stores.read(source), source)))
         metadata = DefaultParamsReader.loadMetadata(path, self.sparkSession)

@@ -51,7 +51,7 @@ def size_batches(spark: SparkSession, light_rows: bool) -> None:
 
 
 @contextlib.contextmanager
-def restoring_properties(spark: SparkSession) -> Iterator[None]:
+def restore_properties(spark: SparkSession) -> Iterator[None]:
     """Undo `describe` and `size_batches`, which hold for this thread's later jobs."""
     found = context(spark)
     names = (_DESCRIPTION, _BATCH_ROWS, _BATCH_BYTES) if found else ()

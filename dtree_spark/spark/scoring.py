@@ -10,9 +10,10 @@ lazy from pyspark.ml.functions import array_to_vector  # it costs each worker a 
 
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
-from dtree_spark.spark import platform, worker
-from dtree_spark.spark.feed import HELPERS, feed
-from dtree_spark.spark.outputs import DOUBLES, Output, check_names, computed
+from dtree_spark.spark import failures, platform
+from dtree_spark.spark.dataframes import worker
+from dtree_spark.spark.dataframes.feed import HELPERS, feed
+from dtree_spark.spark.outputs import DOUBLES, Output, check_names, compute_all
 
 
 def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFrame:
@@ -21,15 +22,16 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     if not outputs:
         return frame
     fed = feed(frame, model)
-    answerer, distinct = fed.answerer, {output.compute: output.type for output in outputs}
+    batch_scorer, distinct = fed.batch_scorer, {output.compute: output.type for output in outputs}
 
     def of_batches(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
         tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
-        for run, scorer, cells, answers in answerer(tuples):
-            made = [compute(scorer, cells, answers) for compute in distinct]
-            whole = pa.StructArray.from_arrays(made, [f"o{place}" for place in range(len(made))])
-            bounds = itertools.accumulate((len(part[0]) for part in run), initial=0)
-            yield from (whole[start:stop] for start, stop in itertools.pairwise(bounds))
+        with failures.tag_mistakes():
+            for run, scorer, cells, answers in batch_scorer(tuples):
+                made = [compute(scorer, cells, answers) for compute in distinct]
+                whole = pa.StructArray.from_arrays(made, [f"o{at}" for at in range(len(made))])
+                bounds = itertools.accumulate((len(part[0]) for part in run), initial=0)
+                yield from (whole[start:stop] for start, stop in itertools.pairwise(bounds))
         worker.settle()
 
     fields = ", ".join(f"o{place}: {kind}" for place, kind in enumerate(distinct.values()))
@@ -47,5 +49,5 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
 
 def score_pandas(frame: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:
     check_names(list(map(str, frame.columns)), [output.name for output in outputs])
-    added = computed(outputs, scorer, list(scorer.encoder.chunks(frame)))
+    added = compute_all(outputs, scorer, list(scorer.encoder.chunks(frame)))
     return frame.assign(**{name: made.to_pandas().array for name, made in added.items()})

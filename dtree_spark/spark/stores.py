@@ -11,8 +11,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 lazy from pyspark.ml.connect.readwrite import RemoteMLWriter
 
-from dtree_spark.errors import DTreeError, ModelFileError
-from dtree_spark.model import storage
+from dtree_spark.common import storage
+from dtree_spark.common.errors import DTreeError, ModelFileError
 from dtree_spark.spark import platform
 
 _CHUNK = 8 << 20
@@ -24,7 +24,7 @@ def read(path: str | os.PathLike[str]) -> bytes:
     """A file, or the newest version in a folder that `write` made under Spark Connect."""
     spark, path = _session(path), os.fspath(path)
     reader = spark.read.format("binaryFile").option("recursiveFileLookup", True)
-    with reporting("read", path, "Give the path of a saved model file."):
+    with report_errors("read", path, "Give the path of a saved model file."):
         if platform.context(spark) and names(spark, path) is None:
             if names(spark, path + _PREVIOUS) is None:
                 raise OSError("there is no such file")
@@ -50,7 +50,7 @@ def _read_file(spark: SparkSession, path: str) -> bytes:
 def write(path: str | os.PathLike[str], content: bytes) -> None:
     """The old file stays readable until the new one is complete."""
     spark, path = _session(path), os.fspath(path)
-    with reporting("write", path, "Nothing was changed there. Name a file that you can write."):
+    with report_errors("write", path, "Nothing was changed there. Name a file that you can write."):
         if not platform.context(spark):  # Spark Connect cannot rename, so versions accumulate
             lines = spark.createDataFrame(
                 [(line,) for line in content.decode().split("\n")], "s string"
@@ -60,7 +60,7 @@ def write(path: str | os.PathLike[str], content: bytes) -> None:
         system = _locate(spark, path)[0]
         if is_folder(spark, path):
             raise OSError("it is a folder")
-        with replacing(spark, path) as draft:
+        with replace_safely(spark, path) as draft:
             stream = system.create(_locate(spark, draft)[1], False)
             try:
                 for start in range(0, len(content), _CHUNK):
@@ -70,7 +70,7 @@ def write(path: str | os.PathLike[str], content: bytes) -> None:
 
 
 @contextlib.contextmanager
-def replacing(spark: SparkSession, path: str) -> Iterator[str]:
+def replace_safely(spark: SparkSession, path: str) -> Iterator[str]:
     """Yields a new path to write, and then puts what is there in the place of `path`."""
     path = path.rstrip("/")
     draft, previous = f"{path}.{uuid.uuid4().hex[:12]}.part", path + _PREVIOUS
@@ -107,7 +107,7 @@ def replace_by_rewriting(spark: SparkSession, path: str, save: Callable[[str], N
     discard(spare)
 
 
-def surviving(spark: SparkSession, path: str) -> str:
+def surviving_path(spark: SparkSession, path: str) -> str:
     """A model's folder, or the copy that stands in for it after a save was killed."""
     spare = path.rstrip("/") + _PREVIOUS
     return spare if not holds_model(spark, path) and holds_model(spark, spare) else path
@@ -160,7 +160,9 @@ def is_folder(spark: SparkSession, path: str) -> bool:
 def move(spark: SparkSession, source: str, target: str) -> None:
     system, origin = _locate(spark, source)
     if names(spark, target) is not None or not system.rename(origin, _locate(spark, target)[1]):
-        raise DTreeError(f"Cannot rename {source} to {target}. Check that the name is free.")
+        raise DTreeError(
+            f"Cannot rename {source} to {target}.", "Check that the name is free.", kind="file"
+        )
 
 
 def remove(spark: SparkSession, path: str) -> None:
@@ -175,7 +177,7 @@ def remove(spark: SparkSession, path: str) -> None:
 def _locate(spark: SparkSession, path: str) -> tuple[Any, Any]:
     context = platform.context(spark)
     if not context:
-        raise DTreeError(f"Spark Connect cannot replace {path}. Write to a new path instead.")
+        raise DTreeError(f"Spark Connect cannot replace {path}.", "Write to a new path instead.")
     target = context._jvm.org.apache.hadoop.fs.Path(path)
     return target.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()), target
 
@@ -185,8 +187,8 @@ def _session(path: object) -> SparkSession:
         return SparkSession.active()
     except Exception:
         raise ModelFileError(
-            f"{path} is reached through Spark, and no session is active. "
-            "Start one, or use a path on this machine."
+            f"{path} is reached through Spark, and no session is active.",
+            "Start one, or use a path on this machine.",
         ) from None
 
 
@@ -196,7 +198,7 @@ def _literal(path: str) -> str:
 
 
 @contextlib.contextmanager
-def reporting(verb: str, path: str, remedy: str) -> Iterator[None]:
+def report_errors(verb: str, path: str, remedy: str) -> Iterator[None]:
     try:
         yield
     except DTreeError:
@@ -204,4 +206,4 @@ def reporting(verb: str, path: str, remedy: str) -> Iterator[None]:
     except Exception as error:  # each store has errors of its own
         cause = getattr(error, "java_exception", None)
         reason = str(cause.getMessage() if cause else error).partition("\n")[0].rstrip(".")
-        raise ModelFileError(f"Cannot {verb} {path}: {reason}. {remedy}") from None
+        raise ModelFileError(f"Cannot {verb} {path}: {reason}.", remedy) from None

@@ -4,10 +4,10 @@ import re
 
 import pyarrow as pa
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.spark import failures as job_failures
-from dtree_spark.tables.kinds import Number
 from dtree_spark.tables.options import ReadOptions
+from dtree_spark.tables.text.kinds import Number
 
 _STORE = "Check the address, and Spark's connector and credentials for that store."
 _REMEDIES = {
@@ -32,25 +32,22 @@ _REMEDIES = {
 }
 
 
-def explained(error: BaseException, source: str) -> DTreeError | None:
-    if mistake := job_failures.explained(error):
+def explain_failure(error: BaseException, source: str) -> DTreeError | None:
+    if mistake := job_failures.explain_failure(error):
         return mistake
     text = str(error)
     for symptom, remedy in _REMEDIES.items():
         if found := re.search(symptom, text):
             cause = " ".join(found[1].split()).rstrip(".")[:500]
-            return DTreeError(f"Spark failed on {source}: {cause}. {remedy}")
+            return DTreeError(f"Spark failed on {source}: {cause}.", remedy)
     return None
 
 
-def amended(options: ReadOptions, error: DTreeError) -> ReadOptions | None:
+def amend(options: ReadOptions, error: DTreeError) -> ReadOptions | None:
     """Options that mend a guess which the rest of a large file proved wrong, if any do."""
-    found = re.match(
-        r"Column '(.*)' holds '([^']*)'(?: among its|, but.* on) (whole )?numbers", str(error)
-    )
-    if found and found[1] not in options.types:
-        if any(Number(mark=mark).parse(pa.array([found[2]])).null_count == 0 for mark in ".,"):
-            return options.model_copy(update={"types": options.types | {found[1]: "number"}})
-    elif re.match(r"A row of .* cells where the table has \S+: .*\"", str(error)):
-        return options.model_copy(update={"multiline": True}) if options.multiline is None else None
+    if error.kind == "number" and error.column not in options.types:
+        if any(Number(mark=mark).parse(pa.array([error.value])).null_count == 0 for mark in ".,"):
+            return options.model_copy(update={"types": options.types | {error.column: "number"}})
+    elif error.kind == "row" and '"' in error.value and options.multiline is None:
+        return options.model_copy(update={"multiline": True})
     return None

@@ -20,8 +20,8 @@ from typing import IO, Any
 import charset_normalizer
 import pyarrow as pa
 
-from dtree_spark.errors import DTreeError, listing, suggestion
-from dtree_spark.model.storage import local_path
+from dtree_spark.common.errors import DTreeError, listing, suggestion
+from dtree_spark.common.storage import local_path
 from dtree_spark.tables import limits
 from dtree_spark.tables.options import Format
 
@@ -92,7 +92,9 @@ class File:
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             reason = getattr(error, "strerror", None) or error
             raise DTreeError(
-                f"Cannot read {self.name}: {reason}. Give a complete file that you may read."
+                f"Cannot read {self.name}: {reason}.",
+                "Give a complete file that you may read.",
+                kind="file",
             ) from None
 
     def format(self) -> Format:
@@ -116,8 +118,8 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
         return content.decode(encoding).removeprefix("\ufeff"), encoding
     except UnicodeError:
         raise DTreeError(
-            f"{name} is not text in {encoding}. Name its encoding with --encoding, or its format "
-            "with --format."
+            f"{name} is not text in {encoding}.",
+            "Name its encoding with --encoding, or its format with --format.",
         ) from None
 
 
@@ -134,7 +136,7 @@ def example(name: str) -> File:
     folder = importlib.resources.files(__package__) / "examples"
     known = {e.name.removesuffix(".csv"): e for e in folder.iterdir() if e.name.endswith(".csv")}
     if name not in known:
-        raise DTreeError(f"There is no example {name!r}. {suggestion(name, sorted(known))}")
+        raise DTreeError(f"There is no example {name!r}.", suggestion(name, sorted(known)))
     content = known[name].read_bytes()
     return File(f"example:{name}", len(content), lambda: io.BytesIO(content))
 
@@ -148,17 +150,16 @@ def local_files(source: str) -> tuple[list[File], list[str]]:
     roots = [root for root in roots if root == path or not _is_hidden(root.name)]
     files = [_local_file(found) for root in roots for found in _walk(root)]
     if roots and not files:
-        raise DTreeError(f"The folder {source} holds no files. Give the path of a table.")
+        raise DTreeError(f"The folder {source} holds no files.", "Give the path of a table.")
     return files, [address(root) for root in roots]
 
 
 def not_found(source: str) -> DTreeError:
-    path, hint = local_path(source), ""
+    path, hint = local_path(source), "Check the path."
     with contextlib.suppress(OSError):
-        if path and (hint := suggestion(path.name, os.listdir(path.parent))).startswith("Use"):
-            hint = ""
+        hint = suggestion(path.name, os.listdir(path.parent), hint) if path else hint
     what = "file or table" if table_name(source) else "file"
-    return DTreeError(f"There is no {what} {source}. {hint or 'Check the path.'}")
+    return DTreeError(f"There is no {what} {source}.", hint, kind="file")
 
 
 def address(path: Path) -> str:

@@ -5,16 +5,18 @@ import re
 lazy from pyspark.ml.linalg import VectorUDT
 lazy from pyspark.sql import DataFrame, SparkSession, functions, types
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn.roles import check_width
+from dtree_spark.common.errors import CELL, DTreeError
+from dtree_spark.data.roles import check_width
 from dtree_spark.model.model import Model
-from dtree_spark.spark import sql
+from dtree_spark.spark.dataframes import sql
 from dtree_spark.tables import limits
 from dtree_spark.tables.files import File
 
 # The names tell a model's origin, since a file to be scored need not hold any index 0.
 _NAME_FROM_ZERO = "index {}"
-_LINE = "A LIBSVM line reads '{}'. Write it as `label index:value ...`, with rising indexes."
+_LINE = DTreeError(
+    f"A LIBSVM line reads '{CELL}'.", "Write it as `label index:value ...`, with rising indexes."
+)
 
 
 def read(spark: SparkSession, first: File, addresses: list[str], model: Model | None) -> DataFrame:
@@ -25,7 +27,8 @@ def read(spark: SparkSession, first: File, addresses: list[str], model: Model | 
         if from_zero and not trained_from_zero:
             raise DTreeError(
                 f"{first.name} numbers its features from 0, and the model was not trained on such "
-                "a file. Number them from 1: in scikit-learn, with zero_based=False."
+                "a file.",
+                "Number them from 1: in scikit-learn, with zero_based=False.",
             )
         from_zero = trained_from_zero
     if from_zero:
@@ -60,7 +63,8 @@ def _read_from_zero(spark: SparkSession, addresses: list[str], width: int | None
         "AND forall(indices, index -> coalesce(index >= 0, false)) "
         "AND indices = array_distinct(sort_array(indices))"
     )
-    too_high = f"A LIBSVM line reads '{{}}', but the model has {width} features. Drop the others."
+    problem = f"A LIBSVM line reads '{CELL}', but the model has {width} features."
+    too_high = DTreeError(problem, "Drop the others.")
     # JSON is the one way in SQL to a sparse vector.
     vector = f"named_struct('type', 0, 'size', {width}, 'indices', indices, 'values', values)"
     written = (

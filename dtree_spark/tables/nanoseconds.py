@@ -9,7 +9,7 @@ lazy import pyarrow.dataset
 lazy from pyspark.sql import DataFrame, SparkSession
 lazy from pyspark.sql.pandas.types import from_arrow_schema
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 lazy from dtree_spark.spark import platform
 
 _BATCH_ROWS = 1 << 14
@@ -34,8 +34,9 @@ def read(spark: SparkSession, paths: Sequence[str], keyed_under: str | None) -> 
         sparks = from_arrow_schema(wanted, prefer_timestamp_ntz=True)
     except (OSError, TypeError, pa.ArrowException) as error:
         raise DTreeError(
-            f"Cannot read {paths[0]} or a file beside it: {str(error).rstrip('.')}. Give complete "
-            "files, whose columns have types that Spark knows."
+            f"Cannot read {paths[0]} or a file beside it: {str(error).rstrip('.')}.",
+            "Give complete files, whose columns have types that Spark knows.",
+            kind="file",
         ) from None
 
     def rows(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

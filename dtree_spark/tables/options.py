@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from dtree_spark.errors import DTreeError, suggestion
+from dtree_spark.common.errors import DTreeError, suggestion
 
 Format = Literal["csv", "parquet", "orc", "json", "libsvm", "arff", "excel", "table"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -57,8 +57,8 @@ class ReadOptions(BaseModel):
             fault = error.errors()[0]
         name = str(fault["loc"][0])
         if name not in cls.model_fields:
-            raise DTreeError(
-                f"There is no option {name!r}. {suggestion(name, [*cls.model_fields])}"
-            )
+            raise DTreeError(f"There is no option {name!r}.", suggestion(name, [*cls.model_fields]))
         reason = fault["msg"].removeprefix("Value error, ")
-        raise DTreeError(f"The option {name} cannot be {fault['input']!r}: {reason}.")
+        raise DTreeError(
+            f"The option {name} cannot be {fault['input']!r}:", f"{reason}.", kind="setting"
+        )

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.partitions import LocalPartitions, Partitions, fill_evenly
-from dtree_spark.learn.roles import Roles
-from dtree_spark.learn.source import Batch, RowCounts, Sieve, task_count
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.data.partitions import LocalPartitions, Partitions, fill_evenly
+from dtree_spark.data.roles import Roles
+from dtree_spark.data.source import Batch, RowCounts, SampleFilter, task_count
 from dtree_spark.model.columns import Column, type_name
-from dtree_spark.tables.parts import PANDAS_SCHEMA, SPARKS_SCHEMA
+from dtree_spark.tables.writing.parts import PANDAS_SCHEMA, SPARKS_SCHEMA
 
 _PLAIN = re.compile(
     r"bool|int\d+|float|double|decimal128.*|(large_)?string|null|date32.*|timestamp\[\w+\]"
@@ -56,7 +56,9 @@ class _Part[Item]:
                     yield from self.convert(FrameSource(self.columns, arrays, {}, 1))
             except (OSError, pa.ArrowException) as error:
                 reason = str(error).partition("\n")[0].rstrip(".")
-                raise DTreeError(f"Cannot read {group.path}: {reason}. Write it again.") from None
+                raise DTreeError(
+                    f"Cannot read {group.path}: {reason}.", "Write it again.", kind="file"
+                ) from None
 
     def _batches(self, group: RowGroup) -> Iterator[pa.RecordBatch]:
         rows = np.clip(_BATCH_BYTES * group.rows // max(1, group.size), 1, _BATCH_ROWS)
@@ -113,29 +115,33 @@ class ParquetSource:
         )
 
     def vector_features(self, name: str) -> list[Column]:
-        raise DTreeError(f"Column {name!r} holds no vectors. Name the features as columns.")
+        raise DTreeError(
+            f"Column {name!r} holds no vectors.", "Name the features as columns.", column=name
+        )
 
     def first_values(self, name: str, rows: int) -> list[Any]:
-        values = _Part(self.groups, self._named([name]), lambda some: some.first_values(name, rows))
+        values = _Part(
+            self.groups, self._by_name([name]), lambda some: some.first_values(name, rows)
+        )
         return list(islice(values, rows))
 
     def count(self, roles: Roles) -> RowCounts:
-        parts = self._parts(_deciding(roles), lambda some: [some.count(roles)])
-        counts = LocalPartitions(parts, self.cores).fold(lambda some: some, RowCounts.merged)
+        parts = self._parts(_deciding_columns(roles), lambda some: [some.count(roles)])
+        counts = LocalPartitions(parts, self.cores).fold(lambda some: some, RowCounts.merge)
         return counts or RowCounts(0, 0, 0)
 
-    def numbers(self, roles: Roles, sieve: Sieve) -> Partitions[Batch]:
-        names = [*_deciding(roles), *(column.name for column in roles.numbered)]
-        return self.spread(self._parts(names, partial(_numbers, roles, sieve)), self.cores)
+    def numbers(self, roles: Roles, sample_filter: SampleFilter) -> Partitions[Batch]:
+        names = [*_deciding_columns(roles), *(column.name for column in roles.numbered)]
+        return self.spread(self._parts(names, partial(_numbers, roles, sample_filter)), self.cores)
 
     def batches(self, roles: Roles) -> Partitions[Batch]:
         parts = self._parts(roles.plain_names, partial(_batches, roles))
         return self.spread([replace(part, verified=True) for part in parts], self.cores)
 
-    def fetched(self, roles: Roles, counts: RowCounts) -> ParquetSource:
+    def fetch(self, roles: Roles, counts: RowCounts) -> ParquetSource:
         return replace(self, spread=LocalPartitions)
 
-    def _named(self, names: Iterable[str]) -> list[Column]:
+    def _by_name(self, names: Iterable[str]) -> list[Column]:
         wanted = set(names)
         return [column for column in self.columns if column.name in wanted]
 
@@ -146,7 +152,7 @@ class ParquetSource:
         most = task_count(self.rows, len(self.columns), self.cores)
         buckets = fill_evenly(np.array([group.rows for group in self.groups]), most)
         shares = (list(compress(self.groups, buckets == bucket)) for bucket in np.unique(buckets))
-        return [_Part(groups, self._named(names), convert) for groups in shares]
+        return [_Part(groups, self._by_name(names), convert) for groups in shares]
 
 
 def _plain_columns(file: pq.ParquetFile) -> list[Column] | None:
@@ -165,13 +171,13 @@ def _plain_columns(file: pq.ParquetFile) -> list[Column] | None:
     return list(map(Column, schema.names, map(type_name, kinds), strict=True))
 
 
-def _deciding(roles: Roles) -> list[str]:
+def _deciding_columns(roles: Roles) -> list[str]:
     """The columns that tell whether a row is used."""
     return [*(label.name for label in roles.labels), *([roles.weight] if roles.weight else [])]
 
 
-def _numbers(roles: Roles, sieve: Sieve, some: FrameSource) -> list[Batch]:
-    return some.numbers(roles, sieve).collect()
+def _numbers(roles: Roles, sample_filter: SampleFilter, some: FrameSource) -> list[Batch]:
+    return some.numbers(roles, sample_filter).collect()
 
 
 def _batches(roles: Roles, some: FrameSource) -> list[Batch]:

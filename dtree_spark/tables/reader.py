@@ -14,16 +14,17 @@ import pyarrow as pa
 lazy from pyspark.errors import AnalysisException
 lazy from pyspark.sql import DataFrame, SparkSession
 
-from dtree_spark.errors import DTreeError, listing
+from dtree_spark.common.errors import DTreeError, listing
+from dtree_spark.common.storage import local_path
 from dtree_spark.model.columns import Column, type_name
 from dtree_spark.model.model import Model
-from dtree_spark.model.storage import local_path
-from dtree_spark.tables import files, formats, large, libsvm, limits, small
-from dtree_spark.tables.cells import Cells, folded, stacked
+from dtree_spark.tables import files, libsvm, limits, small
 from dtree_spark.tables.files import File
-from dtree_spark.tables.guess import Guesser, Reading
 from dtree_spark.tables.options import ReadOptions
-lazy from dtree_spark.learn.frames import FrameSource
+from dtree_spark.tables.text import formats, large
+from dtree_spark.tables.text.cells import TextTable, fold_name, stack
+from dtree_spark.tables.text.guess import Guesser, Reading
+lazy from dtree_spark.data.frames import FrameSource
 lazy from dtree_spark.tables import nanoseconds
 lazy from dtree_spark.tables.parquet import ParquetSource
 
@@ -42,7 +43,7 @@ def read_table(
     column types. The other keywords override guesses; `ReadOptions` lists them.
     """
     if not hasattr(spark, "createDataFrame"):
-        raise DTreeError("read_table needs a SparkSession. Call it as read_table(spark, path).")
+        raise DTreeError("read_table needs a SparkSession.", "Call it as read_table(spark, path).")
     trained = model and getattr(model, "predictor", model).model
     return Source(os.fspath(source), ReadOptions.of(**options), trained).read(spark)
 
@@ -75,15 +76,17 @@ class Source:
         try:
             frame = self._frame(spark)
         except AnalysisException as error:
-            if re.search("PATH_NOT_FOUND|TABLE_OR_VIEW_NOT_FOUND", str(error)):
+            if error.getCondition() in ("PATH_NOT_FOUND", "TABLE_OR_VIEW_NOT_FOUND"):
                 raise files.not_found(self.name.removeprefix("table:")) from None
-            if "TIMESTAMP(NANOS" in str(error):
+            if "NANOS" in (error.getMessageParameters() or {}).get("parquetType", ""):
                 raise DTreeError(
-                    f"Spark cannot read {self.name}, which holds times in nanoseconds. Copy it to "
-                    "this machine, or write it with to_parquet(coerce_timestamps='us')."
+                    f"Spark cannot read {self.name}, which holds times in nanoseconds.",
+                    "Copy it to this machine, or write it with to_parquet(coerce_timestamps='us').",
                 ) from None
             reason = str(error).partition("\n")[0]
-            raise DTreeError(f"Cannot read {self.name}: {reason} Check it and --format.") from None
+            raise DTreeError(
+                f"Cannot read {self.name}: {reason}", "Check it and --format.", kind="file"
+            ) from None
         self._log(None if self.table is None else len(self.table), frame.dtypes)
         return frame
 
@@ -119,7 +122,7 @@ class Source:
 
     def _log(self, rows: int | None, types: list[tuple[str, str]]) -> None:
         counted = "" if rows is None else f"{rows:,} rows and "
-        log.info("Read %s: %s%s", self.name, counted, _described(types))
+        log.info("Read %s: %s%s", self.name, counted, _description(types))
 
     def _paths(self) -> list[str]:
         return [os.path.abspath(file.name) for file in self.files]
@@ -158,8 +161,8 @@ class Source:
         found = Counter(file.format() for file in self.files[:20])
         if len(found) > 1:
             raise DTreeError(
-                f"{self.name} holds files of several formats: {listing([*found])}. "
-                "Name those of one table with a glob, such as 'folder/*.csv'."
+                f"{self.name} holds files of several formats: {listing([*found])}.",
+                "Name those of one table with a glob, such as 'folder/*.csv'.",
             )
         return next(iter(found))
 
@@ -169,7 +172,7 @@ class Source:
         format = self._format()
         if format not in formats.READERS:
             if not all(file.address for file in self.files):
-                raise DTreeError(f"Spark passes over {self.name}. Give a file another name.")
+                raise DTreeError(f"Spark passes over {self.name}.", "Give a file another name.")
             return None
         is_shared = format in ("csv", "json") and all(file.suits_spark for file in self.files)
         room = limits.SMALL_BYTES if is_shared else limits.DRIVER_BYTES
@@ -187,21 +190,23 @@ class Source:
                 return None
             raise DTreeError(
                 f"{self.name} holds over {limits.DRIVER_BYTES >> 20} MB in a form that Spark "
-                "cannot read in parallel. Save it as Parquet, or as CSV, plain or gzipped."
+                "cannot read in parallel.",
+                "Save it as Parquet, or as CSV, plain or gzipped.",
+                kind="limit",
             )
         names = [column.name for column in self.known]
         read = formats.READERS[format]
         pairs = zip(contents, self.files, strict=True)
-        cells = stacked([read(content, file.name, self.options, names) for content, file in pairs])
+        cells = stack([read(content, file.name, self.options, names) for content, file in pairs])
         cells, readings = self._guess(cells)
         self._categories = cells.categories
         return small.typed(cells, readings)
 
-    def _guess(self, cells: Cells) -> tuple[Cells, dict[str, Reading]]:
+    def _guess(self, cells: TextTable) -> tuple[TextTable, dict[str, Reading]]:
         names = cells.table.column_names
-        absent = {folded(c.name): c.name for c in self.known if c.name not in set(names)}
+        absent = {fold_name(c.name): c.name for c in self.known if c.name not in set(names)}
         exact = {column.name for column in self.known}
-        names = [name if name in exact else absent.pop(folded(name), name) for name in names]
+        names = [name if name in exact else absent.pop(fold_name(name), name) for name in names]
         cells = replace(cells, table=cells.table.rename_columns(names))
         return cells, Guesser(cells, self.options, self.known, self.verbatim).readings()
 
@@ -223,20 +228,20 @@ def _stored_files(spark: SparkSession, source: str) -> list[File]:
                 return head[:most]
             count = int(count * 1.2 * most / len(head)) + 1
 
-    def opened(address: str) -> io.BytesIO:
+    def open_file(address: str) -> io.BytesIO:
         return io.BytesIO(content(address))
 
     listed = spark.read.format("binaryFile").load(source).select("path", "length")
     found = []
     for path, size in sorted(listed.take(limits.LISTED_FILES + 1)):
         address = files.literal_address(path)
-        found.append(File(path, size, partial(opened, address), address, partial(peek, address)))
+        found.append(File(path, size, partial(open_file, address), address, partial(peek, address)))
     if not found:
-        raise DTreeError(f"{source} holds no data. Give the path of a table.")
+        raise DTreeError(f"{source} holds no data.", "Give the path of a table.")
     return found
 
 
-def _described(types: list[tuple[str, str]]) -> str:
+def _description(types: list[tuple[str, str]]) -> str:
     names = defaultdict(list)
     for name, type in types:
         names[next((kind for part, kind in _KINDS.items() if part in type), type)].append(name)

@@ -6,12 +6,12 @@ lazy from pyspark.sql import DataFrame, SparkSession
 lazy from pyspark.sql.pandas.types import from_arrow_schema
 
 from dtree_spark.model.columns import Column, is_known_type, type_name
-from dtree_spark.tables.cells import Cells
-from dtree_spark.tables.guess import Reading
-lazy from dtree_spark.learn.frames import FrameSource
+from dtree_spark.tables.text.cells import TextTable
+from dtree_spark.tables.text.guess import Reading
+lazy from dtree_spark.data.frames import FrameSource
 
 
-def typed(cells: Cells, readings: dict[str, Reading]) -> pa.Table:
+def typed(cells: TextTable, readings: dict[str, Reading]) -> pa.Table:
     columns = {name: cells.table[name] for name in cells.table.column_names}
     for name, reading in readings.items():
         coded = columns[name].combine_chunks().dictionary_encode()

@@ -25,7 +25,7 @@ class Condition(NamedTuple):
     def takes_every_value(self) -> bool:
         return self.above is None and self.up_to == math.inf and self.negated and not self.codes
 
-    def merged(self, other: Condition) -> Condition:
+    def merge(self, other: Condition) -> Condition:
         """The values that pass both conditions."""
         first, second = (other, self) if self.negated else (self, other)
         if first.negated:

@@ -33,7 +33,7 @@ class Evaluation(dict[str, Any]):
             if "other_labels" in self:
                 facts.append(["Label", words.printable(figures["label"])])
             facts += [[name, figure(figures[key])] for key, name in _SUMMARY.items() if key in self]
-            yield aligned(facts)
+            yield align(facts)
             facts = []
             if "confusion" in figures:
                 yield from _by_class(figures)
@@ -52,7 +52,7 @@ def _by_class(figures: dict[str, Any]) -> Iterator[str]:
         for at in shown
     ]
     average = ["Weighted average", *(figure(figures[key]) for key in _RATES), ""]
-    yield aligned([["Class", *_RATES.values(), "Support"], *rows, average])
+    yield align([["Class", *_RATES.values(), "Support"], *rows, average])
     heads = [names[at] for at in shown]
     if sum(map(len, heads)) > 60:  # so many names would not fit side by side
         heads = [f"#{number}" for number, _ in enumerate(shown, 1)]
@@ -63,7 +63,7 @@ def _by_class(figures: dict[str, Any]) -> Iterator[str]:
         ]
         for head, row in zip(heads, shown, strict=True)
     ]
-    yield aligned([["Actual \\ predicted", *heads], *rows])
+    yield align([["Actual \\ predicted", *heads], *rows])
     if len(shown) < len(names):
         yield f"These are the {len(shown)} commonest of {len(names):,} classes. The JSON has all."
 
@@ -75,7 +75,7 @@ def figure(number: float | None) -> str:
     return f"{number:,.4f}" if number == 0 or 1e-3 <= abs(number) < 1e12 else f"{number:.3e}"
 
 
-def aligned(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
+def align(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
     """A table whose columns are set to the right, but for those at `left`."""
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
 

@@ -17,7 +17,7 @@ class DeepDict(dict[str, Any]):
     """The root of a tree that is too deep for `dict.__repr__`."""
 
     def __repr__(self) -> str:
-        return _written(self, repr, repr, indent=False)
+        return _write(self, repr, repr, indent=False)
 
 
 def to_dict(outline: Outline) -> Any:
@@ -51,7 +51,7 @@ def to_json(outline: Outline) -> str:
     def answer_text(answer: Any) -> str:
         return dumps([*map(json_value, answer)] if type(answer) is tuple else json_value(answer))
 
-    return _written(to_dict(outline), key_text, answer_text, indent=True)
+    return _write(to_dict(outline), key_text, answer_text, indent=True)
 
 
 def _key(outline: Outline, branch: Branch) -> Any:
@@ -62,7 +62,7 @@ def _key(outline: Outline, branch: Branch) -> Any:
     return values[condition.codes[0] - 1] if condition.codes else None
 
 
-def _written(
+def _write(
     root: Any, key_text: Callable[[Any], str], answer_text: Callable[[Any], str], indent: bool
 ) -> str:
     if not isinstance(root, dict):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import LEAF, STOP, Tree
 from dtree_spark.views import words
@@ -30,8 +30,8 @@ def member(model: Model, tree: int) -> Tree:
     count = len(model.trees)
     if not isinstance(tree, Integral) or not 0 <= tree < count:
         raise DTreeError(
-            f"There is no tree {tree!r}: the model has {words.counted(count, 'tree')}. "
-            + (f"Give a number from 0 to {count - 1}." if count > 1 else "Name none.")
+            f"There is no tree {tree!r}: the model has {words.count_text(count, 'tree')}.",
+            f"Give a number from 0 to {count - 1}." if count > 1 else "Name none.",
         )
     return model.trees[tree]
 
@@ -216,7 +216,9 @@ class Outline:
     def predictions(self) -> list[Any]:
         """Every node's answer in the label's own type; a tuple where there are several labels."""
         if self.model.is_classifier:
-            columns = self._chosen([words.category_values(each) for each in self.model.labels])
+            columns = self._chosen_values(
+                [words.category_values(each) for each in self.model.labels]
+            )
         else:
             columns = self.answers.T.tolist()
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
@@ -224,7 +226,7 @@ class Outline:
     @cached_property
     def prediction_texts(self) -> list[str]:
         if self.model.is_classifier:
-            columns = self._chosen(self.classes)
+            columns = self._chosen_values(self.classes)
         else:
             spreads = (self.answers.max(axis=0) - self.answers.min(axis=0)).tolist()
             columns = [
@@ -245,7 +247,7 @@ class Outline:
         ]
         return np.mean(wrong, axis=0)
 
-    def _chosen(self, options: list[Any]) -> list[list[Any]]:
+    def _chosen_values(self, options: list[Any]) -> list[list[Any]]:
         return [
             [values[place] for place in choice.tolist()]
             for values, choice in zip(options, self.choices, strict=True)

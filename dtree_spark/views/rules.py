@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import LEAF
 from dtree_spark.views import labels, words
@@ -35,10 +35,10 @@ class Rule:
 
     def __str__(self) -> str:
         basis = "; by weight:" if self.by_weight else ","
-        facts = f"{words.counted(self.rows, 'row')}{basis} support {words.percent(self.support)}"
+        facts = f"{words.count_text(self.rows, 'row')}{basis} support {words.percent(self.support)}"
         if self.confidence is not None:
             facts += f", confidence {words.percent(self.confidence)}, lift {self.lift:.2f}"
-        return f"IF {_joined(self.conditions)} THEN {self.conclusion} ({facts})"
+        return f"IF {_join(self.conditions)} THEN {self.conclusion} ({facts})"
 
 
 class Paths:
@@ -58,7 +58,7 @@ class Paths:
         for parent in reversed(ancestors):
             path = known[parent]
             for _, child, own in outline.branches(parent):
-                merged = path[own.feature][0].merged(own) if own.feature in path else own
+                merged = path[own.feature][0].merge(own) if own.feature in path else own
                 known[child] = path | {own.feature: (merged, outline.test(merged, exact=True))}
         return tuple(
             f"{outline.names[feature]} is missing"
@@ -68,7 +68,7 @@ class Paths:
         )
 
     def text(self, node: int, lacking: Container[int] = ()) -> str:
-        return _joined(self.conditions(int(node), lacking))
+        return _join(self.conditions(int(node), lacking))
 
     def texts(self, nodes: Iterable[int]) -> list[str]:
         wanted = np.asarray(nodes).tolist()
@@ -86,7 +86,7 @@ def rules(
 ) -> list[Rule]:
     """In the order of the text; with `top`, the widest; with `target`, the best for that class."""
     if top is not None and top < 1:
-        raise DTreeError(f"Cannot list the top {top} rules. Give a number from 1 up.")
+        raise DTreeError(f"Cannot list the top {top} rules.", "Give a number from 1 up.")
     model, tree = outline.model, outline.tree
     output = labels.find_label(model, label)
     leaves = _leaves_in_order(outline)
@@ -136,14 +136,14 @@ def to_csv(found: list[Rule]) -> str:
     measures = ("support", "confidence", "lift", "recall")
     writer.writerow(("leaf", "rule", "prediction", "rows", *measures))
     for rule in found:
-        texts = _joined(rule.conditions), words.value_text(rule.prediction)
+        texts = _join(rule.conditions), words.value_text(rule.prediction)
         numbers = (getattr(rule, name) for name in measures)
         shown = ("" if number is None else f"{number:.6g}" for number in numbers)
         writer.writerow((rule.leaf, *map(words.spreadsheet_text, texts), rule.rows, *shown))
     return written.getvalue()
 
 
-def _joined(conditions: tuple[str, ...]) -> str:
+def _join(conditions: tuple[str, ...]) -> str:
     if len(conditions) > 1:
         conditions = tuple(f"({t})" if t.endswith(" or missing") else t for t in conditions)
     return " AND ".join(conditions) or "true"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.views import words
 from dtree_spark.views.outline import EMPTY, Outline
 
@@ -15,7 +15,9 @@ def to_text(outline: Outline, max_depth: int | None = None) -> str:
     So does a test at `max_depth`, followed by an ellipsis.
     """
     if max_depth is not None and max_depth < 1:
-        raise DTreeError(f"A tree cannot be cut at depth {max_depth}. Give a depth of 1 or more.")
+        raise DTreeError(
+            f"A tree cannot be cut at depth {max_depth}.", "Give a depth of 1 or more."
+        )
     tree, answers = outline.tree, outline.prediction_texts
     weights = tree.weight.tolist()
     errors = (outline.errors if outline.model.is_classifier else np.zeros(len(tree))).tolist()

@@ -58,7 +58,7 @@ def estimate_text(number: float, spread: float) -> str:
     return exact_number(round(number, max(0, 3 - math.floor(math.log10(scale)))))
 
 
-def counted(count: float, noun: str, plural: str = "") -> str:
+def count_text(count: float, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 

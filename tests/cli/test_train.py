@@ -5,7 +5,7 @@ import pytest
 
 from dtree_spark import load
 from dtree_spark.cli import flags, session
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.tables import limits
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pyspark import cloudpickle
 
-from dtree_spark.spark.partitions import SparkPartitions
+from dtree_spark.spark.dataframes.partitions import SparkPartitions
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # executors lack the tests
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from dtree_spark import DTreeError, load
-from dtree_spark.model import limits
+from dtree_spark.common import limits
 from dtree_spark.tables import limits as table_limits
 from tests.cluster.services import ROOT
 from tests.training import estimator, fit, random_table, saved

@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dtree_spark.learn.blocks import Block
+from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.data.partitions import LocalPartitions
 from dtree_spark.learn.fit import Training
-from dtree_spark.learn.frames import FrameSource
-from dtree_spark.learn.partitions import LocalPartitions
-from dtree_spark.settings import Settings
-from dtree_spark.spark import partitions
+from dtree_spark.settings.parameters import Settings
+from dtree_spark.spark.dataframes import partitions
 from tests.training import estimator, fit, large_table, saved
 
 pytestmark = pytest.mark.slow

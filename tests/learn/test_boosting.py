@@ -5,7 +5,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import dtree_spark as dt
-from dtree_spark.learn import frames
+from dtree_spark.data import frames
 from tests.training import fit, random_table, saved
 
 

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pytest
 
 from dtree_spark import DTreeError
-from dtree_spark.model import file, limits
+from dtree_spark.common import limits
+from dtree_spark.model.saving import file
 from dtree_spark.predictor import Predictor
 from tests.training import fit, random_table, saved
 
@@ -109,7 +110,7 @@ def test_c45_gives_the_same_tree_when_it_divides_few_rows_at_a_time(monkeypatch)
     whole = fit(frame, "c45", prune=None)
     expected = whole.predict_proba(frame)
     monkeypatch.setattr("dtree_spark.model.router._PART_ENTRIES", 64)
-    monkeypatch.setattr("dtree_spark.learn.memory_rows._MOST_ENTRIES", 64)
+    monkeypatch.setattr("dtree_spark.learn.growing.in_memory._MOST_ENTRIES", 64)
     for local in (0, 128):
         assert saved(fit(frame, "c45", prune=None, localMemoryInMB=local)) == saved(whole)
     np.testing.assert_allclose(whole.predict_proba(frame), expected)

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from dtree_spark import CARTClassifier, cross_validate
-from dtree_spark.learn import frames
-from dtree_spark.learn.blocks import Block
-from dtree_spark.learn.draws import ALL, Bag, Fold, Share
-from dtree_spark.settings import Settings
+from dtree_spark.data import frames
+from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.draws import ALL, Bag, Fold, Share
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark.evaluation import binned
 from tests.training import fit, large_table, saved
 

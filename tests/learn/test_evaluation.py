@@ -11,10 +11,11 @@ import pytest
 from sklearn import metrics as sk
 
 from dtree_spark import DTreeError, TreeEvaluator, cross_validate, evaluate, percentage_split
-from dtree_spark.learn import frames, metrics
-from dtree_spark.learn.draws import ALL, Fold
-from dtree_spark.learn.totals import Totals, exact_sum
-from dtree_spark.settings import Settings
+from dtree_spark.common.exact_sums import Totals, exact_sum
+from dtree_spark.data import frames
+from dtree_spark.data.draws import ALL, Fold
+from dtree_spark.evaluation import metrics
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark.estimators import estimator_for
 from dtree_spark.spark.evaluation import binned
 from tests.training import large_table, random_table
@@ -86,7 +87,7 @@ def test_very_many_probabilities_are_binned_alike_in_any_parts():
     whole = metrics.Sums(labels, [[outcome]]).figures(labels)
     merged = metrics.Sums(labels)
     for part in np.split(random.permutation(rows), [10, 1000, 200_000]):
-        merged = merged.merged(metrics.Sums(labels, [[outcome.take(part)]]))
+        merged = merged.merge(metrics.Sums(labels, [[outcome.take(part)]]))
     assert merged.figures(labels) == whole
     assert whole["auc"] == pytest.approx(
         sk.roc_auc_score(truth, shares, sample_weight=weights), 1e-6

@@ -7,12 +7,12 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import accuracy_score, r2_score
 
 import dtree_spark as dt
-from dtree_spark.learn import frames
-from dtree_spark.learn.draws import ALL, Bag
-from dtree_spark.model import limits
+from dtree_spark.common import limits
+from dtree_spark.data import frames
+from dtree_spark.data.draws import ALL, Bag
 from dtree_spark.model.model import Model
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark.evaluation import binned
 from tests.training import fit, random_table, saved
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import entropy
 
 from dtree_spark import DTreeError, gains
-from dtree_spark.learn import frames
+from dtree_spark.data import frames
 from tests.training import CATEGORICAL, large_table, random_table
 
 

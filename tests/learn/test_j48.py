@@ -9,7 +9,7 @@ import pytest
 
 from dtree_spark.learn.fit import fit_frame
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 
 SETS = """anneal audiology autos breast-cancer car contact-lenses credit-g diabetes glass
 hypothyroid ionosphere iris kr-vs-kp labor letter mushroom nursery segment-challenge segment-test

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from dtree_spark import DTreeError, cross_validate, evaluate
 from dtree_spark.model import router
-from dtree_spark.model.cells import Cells
+from dtree_spark.model.matrix import FeatureMatrix
 from tests.training import estimator, fit, random_table, saved
 
 KINDS = {
@@ -77,9 +77,9 @@ def training_errors(predictor):
 def ends(model, frame):
     """Where the rows end, whole or in parts."""
     columns = [column.encode(pa.array(frame[column.name])) for column in model.features]
-    cells = Cells.dense(np.column_stack(columns))
+    cells = FeatureMatrix.dense(np.column_stack(columns))
     return router.route(
-        router.Tests.of(model.trees[0]), cells, router.Places.at(0, np.arange(len(frame)))
+        router.Splits.of(model.trees[0]), cells, router.RowAssignments.at(0, np.arange(len(frame)))
     )
 
 
@@ -103,12 +103,12 @@ def held_errors(predictor, held, squared=False):
     return reaching, ending
 
 
-def cheapest(whole, as_leaf, as_test=None, among=None):
+def cheapest(whole, as_leaf, as_split=None, among=None):
     """The smallest subtree of least cost."""
     tree = whole.model.trees[0]
-    as_test = np.zeros(len(tree)) if as_test is None else as_test
+    as_split = np.zeros(len(tree)) if as_split is None else as_split
     costs = {
-        tests: as_leaf[leaves_of(tree, tests)].sum() + as_test[list(tests)].sum()
+        tests: as_leaf[leaves_of(tree, tests)].sum() + as_split[list(tests)].sum()
         for tests in among or subtrees(tree)
     }
     least = min(costs.values())
@@ -278,10 +278,10 @@ def test_a_validated_split_lowers_the_held_out_error(kind, seed):
 def test_a_strength_is_chosen_by_the_held_out_squared_error(method, kind, seed):
     whole, held, found = held_out(kind, seed, prune=method)
     (frame, settings), tree = case(kind, seed, 360), whole.model.trees[0]
-    name, dials = "criticalValue", np.unique(tree.gain) * 1.000001
+    name, alphas = "criticalValue", np.unique(tree.gain) * 1.000001
     if method == "cost-complexity":
-        name, dials = "ccpAlpha", estimator(**settings).pruningPath(frame[:240]).alpha
-    path = [kept(fit(frame[:240], prune=None, **settings, **{name: d}), whole) for d in dials]
+        name, alphas = "ccpAlpha", estimator(**settings).pruningPath(frame[:240]).alpha
+    path = [kept(fit(frame[:240], prune=None, **settings, **{name: d}), whole) for d in alphas]
     assert found == cheapest(whole, *held_errors(whole, held, squared=True), among=path)
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pyspark.ml.linalg import Vectors
 
-from dtree_spark.learn import frames
+from dtree_spark.data import frames
 from tests.training import fit, large_table, random_table, saved
 
 KINDS = {

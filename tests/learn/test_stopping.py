@@ -6,7 +6,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtree_spark as dt
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 from tests.learn.test_pruning import CLASSIFIERS, KINDS, SEEDS, case, children, kept, top_down
 from tests.training import fit, random_table, saved
 

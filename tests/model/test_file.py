@@ -18,8 +18,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dtree_spark import DTreeError, Predictor, load
-from dtree_spark.errors import ModelFileError
-from dtree_spark.model import file
+from dtree_spark.common.errors import ModelFileError
+from dtree_spark.model.saving import file
 from tests.training import fit, random_table, saved
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model-version-1.json"

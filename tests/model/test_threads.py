@@ -5,7 +5,7 @@ import pytest
 
 from dtree_spark import Predictor
 from dtree_spark.learn.fit import fit_frame
-from dtree_spark.settings import Settings
+from dtree_spark.settings.parameters import Settings
 
 
 @pytest.mark.parametrize("convert", [lambda table: table, pa.Table.from_pandas])

@@ -1,7 +1,7 @@
 import pyarrow as pa
 
-from dtree_spark.spark import schema
-from dtree_spark.spark.crossing import Crossing
+from dtree_spark.spark.dataframes import schema
+from dtree_spark.spark.dataframes.packing import ColumnPacker
 
 TYPES = ["string", "double", "string", "bigint", "boolean", "double", "bigint", "string", "int"]
 ROWS = [
@@ -14,10 +14,10 @@ ROWS = [
 def test_columns_come_back_as_they_were_from_fewer(spark):
     fields = [(f"c{place}", kind) for place, kind in enumerate(TYPES)]
     frame = spark.createDataFrame(ROWS, ", ".join(map(" ".join, fields)))
-    crossing = Crossing.of(fields)
-    crossed = schema.select(frame, crossing.sql).toArrow()
+    packer = ColumnPacker.of(fields)
+    crossed = schema.select(frame, packer.sql).toArrow()
     assert crossed.num_columns == 6
     for first in range(len(ROWS) + 1):  # a slice of a batch starts within its buffers
-        arrays = crossing.restore([column.combine_chunks()[first:] for column in crossed.columns])
+        arrays = packer.restore([column.combine_chunks()[first:] for column in crossed.columns])
         pa.table(arrays, frame.columns).validate(full=True)
         assert list(zip(*(array.to_pylist() for array in arrays), strict=True)) == ROWS[first:]

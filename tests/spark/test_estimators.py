@@ -11,7 +11,7 @@ from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import CrossValidator, CrossValidatorModel, ParamGridBuilder
 
 from dtree_spark import C45Classifier, CARTClassifier, CARTRegressor, DTreeError, TreeModel, load
-from dtree_spark.errors import ModelFileError
+from dtree_spark.common.errors import ModelFileError
 from dtree_spark.ml import DecisionTreeClassifier
 from dtree_spark.spark import stores
 from tests.training import estimator, random_table, saved

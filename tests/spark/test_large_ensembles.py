@@ -3,7 +3,7 @@ import pytest
 
 from dtree_spark import ForestClassifier
 from dtree_spark.model import packed
-from dtree_spark.spark import feed
+from dtree_spark.spark.dataframes import feed
 from tests.training import random_table
 
 

@@ -12,9 +12,9 @@ from pyspark.ml.linalg import Vectors
 from pyspark.sql import functions
 
 from dtree_spark import DTreeError
-from dtree_spark.learn import hashing
+from dtree_spark.data import hashing
 from dtree_spark.spark import platform
-from dtree_spark.spark.partitions import SparkPartitions
+from dtree_spark.spark.dataframes.partitions import SparkPartitions
 from tests.training import estimator, fit, large_table, saved
 
 pytestmark = pytest.mark.usefixtures("leaves_nothing_behind")

@@ -4,11 +4,11 @@ import sys
 
 import pytest
 
-from dtree_spark.learn import roles
-from dtree_spark.settings import Settings
+from dtree_spark.data import roles
+from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark import platform
+from dtree_spark.spark.dataframes.partitions import SparkPartitions
 from dtree_spark.spark.opening import opened
-from dtree_spark.spark.partitions import SparkPartitions
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def batches_of(spark):
     def partitions(frame, light_rows=False):
         return SparkPartitions(frame, iter, 1, 1, contextlib.ExitStack(), light_rows)
 
-    with platform.restoring_properties(spark):
+    with platform.restore_properties(spark):
         yield partitions
 
 

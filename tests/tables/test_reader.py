@@ -120,7 +120,7 @@ def test_a_fault_past_the_sample_is_never_passed_over(
     as_large(sample=500)
     with pytest.raises(Exception, match=message) as failure:
         read_table(spark, path).collect()
-    options = failures.amended(ReadOptions(), failures.explained(failure.value, "t.csv"))
+    options = failures.amended(ReadOptions(), failures.explain_failure(failure.value, "t.csv"))
     last = options and tuple(read_table(spark, path, **options.model_dump()).collect()[-1])
     assert last == mended
 
@@ -139,7 +139,7 @@ def test_large_files_with_reordered_columns_are_refused(spark, tmp_path, as_larg
     as_large()
     with pytest.raises(Exception, match=r"header|order") as failure:
         read_table(spark, tmp_path).collect()
-    assert "order" in str(failures.explained(failure.value, "folder"))
+    assert "order" in str(failures.explain_failure(failure.value, "folder"))
 
 
 def test_folders_named_by_a_key_give_a_column(spark, tmp_path):

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pygraphviz
 import pytest
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.columns import Column
 from tests.views import trees
 from tests.views.trees import predictor, split

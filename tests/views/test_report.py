@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.columns import Column
 from dtree_spark.views.words import value_text
 from tests.views import trees

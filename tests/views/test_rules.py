@@ -6,7 +6,7 @@ import re
 import pandas as pd
 import pytest
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND
 from dtree_spark.views.rules import rule_texts

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.export import sql
 from dtree_spark.learn.fit import fit_frame
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND
 from dtree_spark.predictor import Predictor
-from dtree_spark.settings import Settings
-from dtree_spark.views import sql
+from dtree_spark.settings.parameters import Settings
 from tests.views import engines, trees
 from tests.views.trees import predictor, random_model, random_rows, split
 

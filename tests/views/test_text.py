@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from dtree_spark.errors import DTreeError
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND
 from tests.views import trees

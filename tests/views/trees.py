@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dtree_spark.model.columns import Column
-from dtree_spark.model.file import dumps, loads
 from dtree_spark.model.model import Model
+from dtree_spark.model.saving.file import dumps, loads
 from dtree_spark.model.tree import BLEND, STOP, Tree
 from dtree_spark.predictor import Predictor
 

@@ -5,33 +5,33 @@ from statistics import NormalDist
 
 import numpy as np
 
-from dtree_spark.learn.bins import Bins
-from dtree_spark.learn.blocks import Block
-from dtree_spark.learn.draws import Draw, Planting
-from dtree_spark.learn.growth import graft
-from dtree_spark.learn.pruning import ends, measures, walks
-from dtree_spark.learn.pruning.recount import recount, with_sprouts, with_stats
-from dtree_spark.learn.rules import SLACK
-from dtree_spark.learn.subtrees import in_tasks
-from dtree_spark.learn.table import BinnedTable
-from dtree_spark.learn.tally import ROWS, WEIGHT, Tally
-from dtree_spark.model import ragged
-from dtree_spark.model.router import Places
-from dtree_spark.model.tree import TEST_ARRAYS, Tree
+from dtree_spark.common import ragged
+from dtree_spark.data.binning.bins import Bins
+from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.table import BinnedTable
+from dtree_spark.data.draws import Draw, TreeBatch
+from dtree_spark.learn.growing.growth import graft
+from dtree_spark.learn.growing.subtrees import in_tasks
+from dtree_spark.learn.histograms.stats_layout import ROWS, WEIGHT, StatsLayout
+from dtree_spark.learn.pruning import measures, node_sums, walks
+from dtree_spark.learn.pruning.recount import recount, with_new_branches, with_stats
+from dtree_spark.learn.splitting.params import SLACK
+from dtree_spark.model.router import RowAssignments
+from dtree_spark.model.tree import SPLIT_ARRAYS, Tree
 
 _MARGIN = 0.1 + SLACK  # the smaller tree wins unless it is worse by more than this
 _FEW_ROWS = 1 << 15  # below this, dividing a subtree further saves less than it costs
 
 
-def collapse(tree: Tree, tally: Tally) -> Tree:
+def collapse(tree: Tree, layout: StatsLayout) -> Tree:
     """Remove the subtrees that make no fewer training errors than a leaf would."""
-    errors = measures.errors(tree.values, tally)
+    errors = measures.errors(tree.values, layout)
     return tree.cut(walks.over_leaves(tree, errors) >= errors - 0.001).subtree()
 
 
 @dataclass(frozen=True)
 class ErrorBased:
-    tally: Tally
+    layout: StatsLayout
     bins: Bins
     confidence: float
     cases: float  # per unit of weight
@@ -39,8 +39,8 @@ class ErrorBased:
     def estimate(self, stats: np.ndarray) -> np.ndarray:
         """The upper confidence limit of each node's errors as a leaf."""
         total, wrong = (
-            measures.weigh_errors(stats, self.tally)[:, WEIGHT] * self.cases,
-            measures.errors(stats, self.tally) * self.cases,
+            measures.weigh_errors(stats, self.layout)[:, WEIGHT] * self.cases,
+            measures.errors(stats, self.layout) * self.cases,
         )
         confidence = float(np.float32(self.confidence))  # as J48 holds it
         z = NormalDist().inv_cdf(1 - confidence)
@@ -70,34 +70,37 @@ class ErrorBased:
         if len(nodes):
             lower = tree.subtrees(nodes)
 
-            def prune(mine: np.ndarray, block: Block, places: Places) -> Tree:
-                piece, counter = lower.subtrees(mine), ends.in_memory(block, places, self.tally)
+            def prune(mine: np.ndarray, block: Block, assigned: RowAssignments) -> Tree:
+                piece, counter = (
+                    lower.subtrees(mine),
+                    node_sums.in_memory(block, assigned, self.layout),
+                )
                 return self._prune(piece, len(mine), piece.child_count == 0, counter)
 
             top = tree.cut(nodes)
-            where = self.bins.tests(top), nodes, 0 * nodes, tree.values[nodes, ROWS], room
-            pieces = in_tasks(table, Planting((draw,)), *where, prune)
+            where = self.bins.splits(top), nodes, 0 * nodes, tree.values[nodes, ROWS], room
+            pieces = in_tasks(table, TreeBatch((draw,)), *where, prune)
             tree = graft(top, [(nodes[mine], piece) for mine, piece in pieces])
             done = np.append(top.child_count == 0, np.ones(len(tree) - len(top), bool))
-        return self._prune(tree, 1, done, ends.on_table(table, draw, self.tally))
+        return self._prune(tree, 1, done, node_sums.on_table(table, draw, self.layout))
 
-    def _prune(self, tree: Tree, roots: int, done: np.ndarray, count: ends.Counter) -> Tree:
+    def _prune(self, tree: Tree, roots: int, done: np.ndarray, count: node_sums.Counter) -> Tree:
         """In each round, every node whose children are done is replaced, raised or kept."""
         while True:
             order = tree.reachable(np.arange(roots))
-            tree, done = tree.arranged(order, roots), done[order]
+            tree, done = tree.arrange(order, roots), done[order]
             as_leaf = self.estimate(tree.values)
             tree, nodes, heaviest, kept = self._without_rows(tree, done, as_leaf)
             if not len(nodes):
                 return tree.subtrees(np.arange(roots))
-            trial = _raised(tree, nodes, heaviest)
+            trial = _raise_branches(tree, nodes, heaviest)
             lower = walks.below(trial, nodes)
             fresh = lower.copy()
             fresh[nodes] = True
-            cuts = self.bins.tests(trial).threshold
-            stats, sprouts = recount(trial, cuts, fresh, count, self.tally)
+            cuts = self.bins.splits(trial).threshold
+            stats, new_branches = recount(trial, cuts, fresh, count, self.layout)
             stats[nodes] = tree.values[nodes]
-            own = np.bincount(sprouts.nodes, self.estimate(sprouts.stats), len(tree))
+            own = np.bincount(new_branches.nodes, self.estimate(new_branches.stats), len(tree))
             leaves = lower & (trial.child_count == 0)
             own = own + np.bincount(np.flatnonzero(leaves), self.estimate(stats[leaves]), len(tree))
             if_raised = walks.roll_up(trial, own)[nodes]
@@ -105,12 +108,14 @@ class ErrorBased:
             raised = ~replaced & (if_raised <= kept + _MARGIN)
             changed = walks.below(trial, nodes[raised])
             changed[nodes[raised]] = True
-            tree = _raised(tree.cut(nodes[replaced]), nodes[raised], heaviest[raised])
+            tree = _raise_branches(tree.cut(nodes[replaced]), nodes[raised], heaviest[raised])
             tree = with_stats(tree, np.where(changed[:, None], stats, tree.values))
             done[nodes] = True
             done[changed] = tree.child_count[changed] == 0  # what was raised is pruned again
-            if changed[sprouts.nodes].any():
-                tree, origin = with_sprouts(tree, sprouts.take(changed[sprouts.nodes]))
+            if changed[new_branches.nodes].any():
+                tree, origin = with_new_branches(
+                    tree, new_branches.take(changed[new_branches.nodes])
+                )
                 done = np.append(done, True)[origin]
 
     def _without_rows(
@@ -139,9 +144,9 @@ class ErrorBased:
             done[plain], is_leaf[replaced], errors[replaced] = True, True, as_leaf[replaced]
 
 
-def _raised(tree: Tree, nodes: np.ndarray, children: np.ndarray) -> Tree:
+def _raise_branches(tree: Tree, nodes: np.ndarray, children: np.ndarray) -> Tree:
     """Each node takes over the test, and with it the children, of one of its children."""
-    arrays = {name: getattr(tree, name).copy() for name in TEST_ARRAYS}
+    arrays = {name: getattr(tree, name).copy() for name in SPLIT_ARRAYS}
     for array in arrays.values():
         array[nodes] = array[children]
     return replace(tree, **arrays)

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from dtree_spark.learn.blocks import Block
-from dtree_spark.learn.table import BinnedTable
+from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.table import BinnedTable
 
 _ROWS_PER_OUTLIER = 50
 _GAP = 3  # times the range of the other targets; a heavy tail has no such gap

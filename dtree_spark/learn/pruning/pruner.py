@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from dtree_spark.errors import DTreeError
-from dtree_spark.learn.draws import Draw, Fold, Marked, Part, Share
-from dtree_spark.learn.pruning import classic, ends, error_based, measures, sizes, strengths
-from dtree_spark.learn.pruning.recount import recount, with_sprouts, with_stats
-from dtree_spark.learn.pruning.strengths import Steps
-from dtree_spark.learn.rules import Rules
-from dtree_spark.learn.tally import ROWS, WEIGHT, Tally
-from dtree_spark.learn.trainer import Trainer
-from dtree_spark.learn.weights import case_weight
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.binning.weights import case_weight
+from dtree_spark.data.draws import Draw, Fold, Marked, Part, Share
+from dtree_spark.learn.growing.trainer import Trainer
+from dtree_spark.learn.histograms.stats_layout import ROWS, WEIGHT, StatsLayout
+from dtree_spark.learn.pruning import alphas as node_alphas
+from dtree_spark.learn.pruning import classic, error_based, measures, node_sums, sizes
+from dtree_spark.learn.pruning.alphas import Steps
+from dtree_spark.learn.pruning.recount import recount, with_new_branches, with_stats
+from dtree_spark.learn.splitting.params import GrowerParams
 from dtree_spark.model.tree import Tree
-lazy from dtree_spark.settings import Settings
+lazy from dtree_spark.settings.parameters import Settings
 
 log = logging.getLogger("dtree_spark")
 _FOLDS = 5
@@ -30,103 +31,107 @@ _CURVE_POINTS = 200
 @dataclass(frozen=True)
 class Pruner:
     trainer: Trainer
-    rules: Rules
+    params: GrowerParams
     settings: Settings
     method: str
     draw: Draw
 
     @cached_property
-    def judging(self) -> Tally:
+    def error_layout(self) -> StatsLayout:
         """Counts errors as the thresholds decide. No error counts as less than it weighs."""
         if not (thresholds := self.settings.thresholds):
-            return self.rules.tally
+            return self.params.layout
         highest = max(thresholds) or 1.0
         factors = (highest / max(threshold, highest * 1e-6) for threshold in thresholds)
-        return replace(self.rules.tally, error_weights=tuple(factors))
+        return replace(self.params.layout, error_weights=tuple(factors))
 
     def tree(self) -> tuple[Tree, dict[str, Any]]:
         """The tree, whose counts cover every row of the draw, and what the model says of it."""
         settings, notes = self.settings, {}
-        held = self._held() if self.method == "reduced-error" or settings.validateSplits else None
+        held = (
+            self._held_part() if self.method == "reduced-error" or settings.validateSplits else None
+        )
         if self.method in ("auto", "cost-complexity", "critical-value"):
-            tried = [replace(self, rules=rules)._by_dial(held) for rules in self._candidates()]
+            tried = [replace(self, params=params)._by_alpha(held) for params in self._candidates()]
             tree, held, curve = min(tried, key=lambda outcome: _held_error(outcome[2]))
             notes = {"pruning_curve": curve}
         else:
             grown_on = held.other if held else self.draw
             tree = self._by_rule(self.grow([grown_on])[0], grown_on, held)
         if held:
-            tree = self._recounted(tree)
+            tree = self._recount(tree)
         raises = self.method == "error-based" and settings.algorithm == "c45"
-        if held or raises or self.rules.category_penalty:
-            tree = replace(tree, gain=measures.gains(tree, self.rules.tally))
+        if held or raises or self.params.category_penalty:
+            tree = replace(tree, gain=measures.gains(tree, self.params.layout))
         return tree, notes
 
     def grow(self, draws: list[Draw]) -> list[Tree]:
         """Trees as they are before pruning."""
         trees, settings = [], self.settings
-        for tree in self.trainer.grow(self.rules, draws, same_seed=True):
+        for tree in self.trainer.grow(self.params, draws, same_seed=True):
             if not tree.values[0, ROWS]:
                 raise DTreeError(
-                    "No rows are left to grow on once some are held out. Give more rows or groups, "
-                    'hold fewer out, or set prune="none".'
+                    "No rows are left to grow on once some are held out.",
+                    'Give more rows or groups, hold fewer out, or set prune="none".',
                 )
             if settings.algorithm == "c45":
-                tree = error_based.collapse(tree, self.judging)
+                tree = error_based.collapse(tree, self.error_layout)
             if settings.maxLeafNodes:
-                tree = sizes.best_first(tree, self._added(tree), settings.maxLeafNodes)
+                tree = sizes.best_first(tree, self._added_leaves(tree), settings.maxLeafNodes)
             trees.append(tree)
         return trees
 
-    def path(self, tree: Tree, strength: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    def path(self, tree: Tree, node_alpha: np.ndarray | None = None) -> dict[str, np.ndarray]:
         """For each subtree of the sequence: its least alpha, leaves and training impurity."""
-        tally, weight = self.rules.tally, tree.values[0, WEIGHT]
-        strength = self._strengths(tree) if strength is None else strength
-        dials = strengths.dials(strength)
-        removed = Steps.of(strength, measures.gains(tree, tally) * tree.weight).at(dials)
-        impurity = (tally.impurity(tree.values[:1]) - removed / weight).clip(0)
+        layout, weight = self.params.layout, tree.values[0, WEIGHT]
+        node_alpha = self._alphas(tree) if node_alpha is None else node_alpha
+        alphas = node_alphas.alphas(node_alpha)
+        removed = Steps.of(node_alpha, measures.gains(tree, layout) * tree.weight).at(alphas)
+        impurity = (layout.impurity(tree.values[:1]) - removed / weight).clip(0)
         return {
-            "alpha": dials / self._dial_unit(tree),
-            "leaves": 1 + Steps.of(strength, self._added(tree)).at(dials),
-            "training_error": impurity * tally.gain_unit,
+            "alpha": alphas / self._alpha_unit(tree),
+            "leaves": 1 + Steps.of(node_alpha, self._added_leaves(tree)).at(alphas),
+            "training_error": impurity * layout.gain_unit,
         }
 
-    def _candidates(self) -> list[Rules]:
+    def _candidates(self) -> list[GrowerParams]:
         """Pruning cannot undo the splits that set one outlier apart, so larger leaves are tried."""
-        rules, tests = self.rules, self.rules.tests
-        if self.method != "auto" or rules.tally.classes or self.settings.minInstancesPerNode:
-            return [rules]
-        steadier = replace(rules, tests=tests._replace(min_rows=max(tests.min_rows, _STEADY_LEAF)))
-        return [steadier] if self.trainer.table.rows > _REGROWN_ROWS else [steadier, rules]
+        params, splits = self.params, self.params.split
+        if self.method != "auto" or params.layout.classes or self.settings.minInstancesPerNode:
+            return [params]
+        steadier = replace(
+            params, split=splits._replace(min_rows=max(splits.min_rows, _STEADY_LEAF))
+        )
+        return [steadier] if self.trainer.table.rows > _REGROWN_ROWS else [steadier, params]
 
     def _by_rule(self, tree: Tree, grown_on: Draw, held: Part | None) -> Tree:
-        settings, tally, table = self.settings, self.judging, self.trainer.table
+        settings, layout, table = self.settings, self.error_layout, self.trainer.table
         if held and settings.validateSplits:
-            tree = classic.helpful_splits(tree, self._ending(tree, held), tally)
-        cases = tally.weight_scale / case_weight(table)
+            tree = classic.helpful_splits(tree, self._held_out_stats(tree, held), layout)
+        cases = layout.weight_scale / case_weight(table)
         if self.method == "pessimistic":
-            return classic.pessimistic(tree, tally, cases)
+            return classic.pessimistic(tree, layout, cases)
         if self.method == "minimum-error":
-            return classic.minimum_error(tree, tally, cases)
+            return classic.minimum_error(tree, layout, cases)
         if self.method == "reduced-error" and held:
-            return classic.reduced_error(tree, self._ending(tree, held), tally)
+            return classic.reduced_error(tree, self._held_out_stats(tree, held), layout)
         if self.method == "optimal" and settings.prunedLeaves:
-            errors = measures.errors(tree.values, tally)
-            return sizes.optimal(tree, errors, self._added(tree), settings.prunedLeaves)
+            errors = measures.errors(tree.values, layout)
+            return sizes.optimal(tree, errors, self._added_leaves(tree), settings.prunedLeaves)
         if self.method != "error-based":
             return tree
-        judge = error_based.ErrorBased(tally, table.bins, settings.confidenceFactor, cases)
+        judge = error_based.ErrorBased(layout, table.bins, settings.confidenceFactor, cases)
         if settings.algorithm != "c45" or not settings.subtreeRaising:
             return judge.without_raising(tree)
-        return judge.with_raising(tree, table, grown_on, self.trainer.room(self.rules))
+        return judge.with_raising(tree, table, grown_on, self.trainer.room(self.params))
 
-    def _by_dial(self, held: Part | None) -> tuple[Tree, Part | None, dict[str, Any]]:
+    def _by_alpha(self, held: Part | None) -> tuple[Tree, Part | None, dict[str, Any]]:
         """Also returns the rows that the tree was not grown on, and the pruning curve."""
         settings, rows = self.settings, self.trainer.table.rows
         given = settings.criticalValue if settings.ccpAlpha is None else settings.ccpAlpha
         trials: list[Part] = []
         if given is None and (held or settings.chooses_held_rows or rows > _REGROWN_ROWS):
-            held = self._held()
+            held = self._held_part()
             trials = [held]
         elif given is None:
             folds = range(_FOLDS if rows <= _ALL_FOLDS_ROWS else 1)
@@ -134,77 +139,86 @@ class Pruner:
         draws: list[Draw] = [held.other] if held else [*(part.other for part in trials), self.draw]
         trees = self.grow(draws)
         if held and settings.validateSplits:
-            trees = [classic.helpful_splits(trees[0], self._ending(trees[0], held), self.judging)]
-        tree, strength = trees[-1], self._strengths(trees[-1])
-        dials, curve = strengths.dials(strength), self.path(tree, strength)
+            trees = [
+                classic.helpful_splits(
+                    trees[0], self._held_out_stats(trees[0], held), self.error_layout
+                )
+            ]
+        tree, node_alpha = trees[-1], self._alphas(trees[-1])
+        alphas, curve = node_alphas.alphas(node_alpha), self.path(tree, node_alpha)
         if given is None:
             # Each subtree is judged in the middle of the range of the dial that gives it.
-            middles = np.append(np.sqrt(dials[:-1]) * np.sqrt(dials[1:]), 2 * dials[-1])
-            middles[0] = dials[:2].mean()  # at 0, a trial's tree would keep all its noise
+            middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), 2 * alphas[-1])
+            middles[0] = alphas[:2].mean()  # at 0, a trial's tree would keep all its noise
             errors = self._held_errors(trees, trials, middles)
-            chosen = len(dials) - 1 - int(np.argmax(errors[::-1] <= errors.min() * (1 + 1e-9)))
-            curve["held_out_error"] = errors * self.rules.tally.gain_unit
+            chosen = len(alphas) - 1 - int(np.argmax(errors[::-1] <= errors.min() * (1 + 1e-9)))
+            curve["held_out_error"] = errors * self.params.layout.gain_unit
         else:
             chosen = int(curve["alpha"].searchsorted(given, "right")) - 1
-        tree = tree.cut(strength <= dials[chosen]).subtree()
-        return tree, held, _thinned(curve, chosen)
+        tree = tree.cut(node_alpha <= alphas[chosen]).subtree()
+        return tree, held, _thin(curve, chosen)
 
-    def _held_errors(self, trees: list[Tree], trials: list[Part], dials: np.ndarray) -> np.ndarray:
-        errors, weight = np.zeros(len(dials)), 0.0
+    def _held_errors(self, trees: list[Tree], trials: list[Part], alphas: np.ndarray) -> np.ndarray:
+        errors, weight = np.zeros(len(alphas)), 0.0
         for tree, trial in zip(trees, trials, strict=False):
-            ending = self._ending(tree, trial, may_be_empty=len(trials) > 1)
-            steps = strengths.held_out_error(tree, self._strengths(tree), ending, self.rules.tally)
-            errors, weight = errors + steps.at(dials), weight + ending[:, WEIGHT].sum()
+            ending = self._held_out_stats(tree, trial, may_be_empty=len(trials) > 1)
+            steps = node_alphas.held_out_error(tree, self._alphas(tree), ending, self.params.layout)
+            errors, weight = errors + steps.at(alphas), weight + ending[:, WEIGHT].sum()
         return errors.clip(0) / weight
 
-    def _strengths(self, tree: Tree) -> np.ndarray:
+    def _alphas(self, tree: Tree) -> np.ndarray:
         if self.method == "critical-value":
-            return strengths.by_critical_value(tree)
+            return node_alphas.by_critical_value(tree)
         if self.settings.algorithm == "c45":  # whose gains are corrected ones
-            tree = replace(tree, gain=measures.gains(tree, self.rules.tally))
-        return strengths.by_cost_complexity(tree, self._added(tree))
+            tree = replace(tree, gain=measures.gains(tree, self.params.layout))
+        return node_alphas.by_cost_complexity(tree, self._added_leaves(tree))
 
-    def _dial_unit(self, tree: Tree) -> float:
+    def _alpha_unit(self, tree: Tree) -> float:
         """The dial at a `ccpAlpha`, or a `criticalValue`, of 1."""
         weight = 1.0 if self.method == "critical-value" else tree.values[0, WEIGHT]
-        return weight / min(max(self.rules.tally.gain_unit, 1e-290), 1e290)
+        return weight / min(max(self.params.layout.gain_unit, 1e-290), 1e290)
 
-    def _added(self, tree: Tree) -> np.ndarray:
-        return measures.added_leaves(tree, self.rules.bins)
+    def _added_leaves(self, tree: Tree) -> np.ndarray:
+        return measures.added_leaves(tree, self.params.bins)
 
-    def _held(self) -> Part:
+    def _held_part(self) -> Part:
         if self.settings.validationIndicatorCol:
             return Marked(self.draw, True)
         usual = 0.1 if self.trainer.table.rows > _REGROWN_ROWS else 0.25
         return Share(self.draw, True, self.settings.validationFraction or usual)
 
-    def _ending(self, tree: Tree, held: Part, may_be_empty: bool = False) -> np.ndarray:
+    def _held_out_stats(self, tree: Tree, held: Part, may_be_empty: bool = False) -> np.ndarray:
         """The statistics of the held-out rows that end at each node."""
-        table, tally = self.trainer.table, self.rules.tally
+        table, layout = self.trainer.table, self.params.layout
         table.blocks.describe("scoring the held-out rows")
-        stats = tally.read(ends.on_table(table, held, tally)(table.bins.tests(tree)).at_nodes)
+        stats = layout.read(
+            node_sums.on_table(table, held, layout)(table.bins.splits(tree)).at_nodes
+        )
         if not may_be_empty and not stats[:, ROWS].any():
             raise DTreeError(
-                "No row is held out to prune by. Mark some in validationIndicatorCol, give more "
-                "rows or groups, or choose a way of pruning that needs none."
+                "No row is held out to prune by.",
+                "Mark some in validationIndicatorCol, give more rows or groups, or choose a way "
+                "of pruning that needs none.",
             )
         return stats
 
-    def _recounted(self, tree: Tree) -> Tree:
-        table, tally = self.trainer.table, self.rules.tally
-        cuts, everywhere = table.bins.tests(tree).threshold, np.ones(len(tree), bool)
-        stats, sprouts = recount(
-            tree, cuts, everywhere, ends.on_table(table, self.draw, tally), tally
+    def _recount(self, tree: Tree) -> Tree:
+        table, layout = self.trainer.table, self.params.layout
+        cuts, everywhere = table.bins.splits(tree).threshold, np.ones(len(tree), bool)
+        stats, new_branches = recount(
+            tree, cuts, everywhere, node_sums.on_table(table, self.draw, layout), layout
         )
         tree = with_stats(tree, stats)
-        return with_sprouts(tree, sprouts)[0].subtree() if len(sprouts.nodes) else tree
+        return (
+            with_new_branches(tree, new_branches)[0].subtree() if len(new_branches.nodes) else tree
+        )
 
 
 def _held_error(curve: dict[str, Any]) -> float:
     return curve["held_out_error"][curve["chosen"]] if "held_out_error" in curve else 0.0
 
 
-def _thinned(curve: dict[str, np.ndarray], chosen: int) -> dict[str, Any]:
+def _thin(curve: dict[str, np.ndarray], chosen: int) -> dict[str, Any]:
     """Enough points to draw, closest together among the small subtrees."""
     count = len(curve["alpha"])
     spaced = count - np.geomspace(1, count, _CURVE_POINTS).round().astype(int)

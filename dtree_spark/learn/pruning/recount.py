@@ -5,30 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtree_spark.learn.bins import MISSING
+from dtree_spark.common import ragged
+from dtree_spark.data.binning.bins import MISSING
+from dtree_spark.learn.histograms.stats_layout import WEIGHT, StatsLayout
 from dtree_spark.learn.pruning import walks
-from dtree_spark.learn.pruning.ends import Counter
-from dtree_spark.learn.splits import share_out
-from dtree_spark.learn.tally import WEIGHT, Tally
-from dtree_spark.model import ragged
-from dtree_spark.model.router import Tests
+from dtree_spark.learn.pruning.node_sums import Counter
+from dtree_spark.learn.splitting.chosen import share_out
+from dtree_spark.model.router import Splits
 from dtree_spark.model.tree import BLEND, LEAF, NODE_ARRAYS, STOP, Tree
 
 
-class Sprouts(NamedTuple):
+class BranchStats(NamedTuple):
     """Empty branches of multiway tests that now get rows."""
 
     nodes: np.ndarray
     codes: np.ndarray
     stats: np.ndarray
 
-    def take(self, kept: np.ndarray) -> Sprouts:
-        return Sprouts(self.nodes[kept], self.codes[kept], self.stats[kept])
+    def take(self, kept: np.ndarray) -> BranchStats:
+        return BranchStats(self.nodes[kept], self.codes[kept], self.stats[kept])
 
 
 def recount(
-    tree: Tree, cuts: np.ndarray, fresh: np.ndarray, count: Counter, tally: Tally
-) -> tuple[np.ndarray, Sprouts]:
+    tree: Tree, cuts: np.ndarray, fresh: np.ndarray, count: Counter, layout: StatsLayout
+) -> tuple[np.ndarray, BranchStats]:
     """New statistics for the nodes marked `fresh`, which make up whole subtrees.
 
     `cuts` are the thresholds as codes. Where C4.5 divides a row, the shares come from the rows that
@@ -40,33 +40,33 @@ def recount(
     feature = np.where(leads_there, tree.feature, LEAF)
     on_the_way = np.zeros(len(tree), bool)
     on_the_way[tree.children(np.flatnonzero(leads_there & (tree.missing == BLEND)))] = True
-    sprouts = [Sprouts(np.empty(0, np.int64), np.empty(0, np.int64), stats[:0])]
+    new_branches = [BranchStats(np.empty(0, np.int64), np.empty(0, np.int64), stats[:0])]
     while unknown.any() or unsettled.any():
         missing = np.where(unsettled & (tree.missing == BLEND), STOP, tree.missing)
         weight = np.where(leads_there | on_the_way, stats[:, WEIGHT], -1.0)
         ends = count(
-            Tests.of(tree, feature=feature, threshold=cuts, missing=missing, weight=weight)
+            Splits.of(tree, feature=feature, threshold=cuts, missing=missing, weight=weight)
         )
         nodes, codes = ends.stops >> 32, ends.stops & 0xFFFFFFFF
         halts = (codes == MISSING) & unsettled[nodes] & (tree.missing[nodes] == BLEND)
         waiting = walks.below(tree, nodes[halts])
         totals = walks.roll_up(tree, ends.at_nodes)
-        stats[unknown & ~waiting] = tally.read(totals[unknown & ~waiting])
+        stats[unknown & ~waiting] = layout.read(totals[unknown & ~waiting])
         ready = unsettled[nodes] & ~waiting[nodes]
-        stopped = Sprouts(nodes, codes, tally.read(ends.at_stops))
+        stopped = BranchStats(nodes, codes, layout.read(ends.at_stops))
         new, lacking = stopped.take(ready & ~halts), stopped.take(ready & halts)
         unknown &= waiting
         unsettled &= waiting
         if len(lacking.nodes):
             children = tree.children(lacking.nodes)
-            stats[children] = _divide(tree, lacking, tally.read(totals[children]), new, tally)
+            stats[children] = _divide(tree, lacking, layout.read(totals[children]), new, layout)
             unknown[children] = False
-        sprouts.append(new.take(new.stats[:, WEIGHT] > 0))
-    return stats, Sprouts(*map(np.concatenate, zip(*sprouts, strict=True)))
+        new_branches.append(new.take(new.stats[:, WEIGHT] > 0))
+    return stats, BranchStats(*map(np.concatenate, zip(*new_branches, strict=True)))
 
 
 def _divide(
-    tree: Tree, lacking: Sprouts, known: np.ndarray, new: Sprouts, tally: Tally
+    tree: Tree, lacking: BranchStats, known: np.ndarray, new: BranchStats, layout: StatsLayout
 ) -> np.ndarray:
     """The children's statistics with their shares of `lacking`. `new` gets its shares in place."""
     sharing = np.flatnonzero(np.isin(new.nodes, lacking.nodes))
@@ -78,7 +78,7 @@ def _divide(
     )
     order = np.argsort(owner, kind="stable")
     branches = np.concatenate([known, new.stats[sharing]])
-    branches[order] = share_out(branches[order], np.bincount(owner), lacking.stats, tally)
+    branches[order] = share_out(branches[order], np.bincount(owner), lacking.stats, layout)
     new.stats[sharing] = branches[len(known) :]
     return branches[: len(known)]
 
@@ -87,33 +87,35 @@ def with_stats(tree: Tree, stats: np.ndarray) -> Tree:
     return replace(tree, values=stats, weight=stats[:, WEIGHT].copy())
 
 
-def with_sprouts(tree: Tree, sprouts: Sprouts) -> tuple[Tree, np.ndarray]:
+def with_new_branches(tree: Tree, new_branches: BranchStats) -> tuple[Tree, np.ndarray]:
     """Give the sprouts leaves. Also returns the node that each node is a copy of, or -1.
 
     Children must lie side by side, so whole families move to the end; renumber the tree after this.
     """
-    parents = np.unique(sprouts.nodes)
+    parents = np.unique(new_branches.nodes)
     old = tree.children(parents)
-    owner = np.concatenate([np.repeat(parents, tree.child_count[parents]), sprouts.nodes])
+    owner = np.concatenate([np.repeat(parents, tree.child_count[parents]), new_branches.nodes])
     # A multiway test's branches follow its list, and ID3's branch for missing values comes last.
     last = np.iinfo(np.int32).max
     branch = ragged.spans(0 * parents, tree.child_count[parents])
     is_listed = branch < tree.listed_count[owner[: len(old)]]
     old_codes = np.full(len(old), last)
     old_codes[is_listed] = tree.listed[(tree.first_listed[owner[: len(old)]] + branch)[is_listed]]
-    lacks = sprouts.codes == MISSING
-    codes = np.concatenate([old_codes, np.where(lacks, last, sprouts.codes)])
+    lacks = new_branches.codes == MISSING
+    codes = np.concatenate([old_codes, np.where(lacks, last, new_branches.codes)])
     order = np.lexsort((codes, owner))
-    leaves = with_stats(Tree.leaves(len(sprouts.nodes), tree.values.shape[1]), sprouts.stats)
+    leaves = with_stats(
+        Tree.leaves(len(new_branches.nodes), tree.values.shape[1]), new_branches.stats
+    )
     arrays = {}
     for name in NODE_ARRAYS:
         families = np.concatenate([getattr(tree, name)[old], getattr(leaves, name)])
         arrays[name] = np.concatenate([getattr(tree, name), families[order]])
-    added = np.bincount(parents.searchsorted(sprouts.nodes[~lacks]), minlength=len(parents))
+    added = np.bincount(parents.searchsorted(new_branches.nodes[~lacks]), minlength=len(parents))
     for name in ("child_count", "listed_count"):
         arrays[name][parents] += added
     arrays["missing"][parents] += added * (tree.missing[parents] >= 0)
-    met = sprouts.nodes[lacks]
+    met = new_branches.nodes[lacks]
     arrays["missing"][met], arrays["saw_missing"][met] = arrays["child_count"][met], True
     arrays["child_count"][met] += 1
     listed = arrays["listed_count"][parents]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dtree_spark.jit import kernel
-from dtree_spark.model import ragged
+from dtree_spark.common import ragged
+from dtree_spark.common.jit import kernel
 from dtree_spark.model.tree import Tree
 
 
@@ -37,13 +37,13 @@ def below(tree: Tree, nodes: np.ndarray) -> np.ndarray:
     return inherit(tree, outside) == 0
 
 
-def cheapest(tree: Tree, as_leaf: np.ndarray, as_test: np.ndarray, slack: float) -> np.ndarray:
+def cheapest(tree: Tree, as_leaf: np.ndarray, as_split: np.ndarray, slack: float) -> np.ndarray:
     """From the bottom up, the nodes that cost no more as leaves than with their best subtrees.
 
     `as_test` is what a node that stays costs, beyond its children.
     """
     costs, pruned = as_leaf.astype(np.float64), np.zeros(len(tree), bool)
-    _cheapest(tree.first_child, tree.child_count, as_test.astype(np.float64), slack, costs, pruned)
+    _cheapest(tree.first_child, tree.child_count, as_split.astype(np.float64), slack, costs, pruned)
     return pruned
 
 
@@ -66,13 +66,13 @@ def _inherit(first_child: np.ndarray, child_count: np.ndarray, least: np.ndarray
 def _cheapest(
     first_child: np.ndarray,
     child_count: np.ndarray,
-    as_test: np.ndarray,
+    as_split: np.ndarray,
     slack: float,
     costs: np.ndarray,
     pruned: np.ndarray,
 ) -> None:
     for node in range(len(costs) - 1, -1, -1):
-        cost = as_test[node]
+        cost = as_split[node]
         for child in range(first_child[node], first_child[node] + child_count[node]):
             cost += costs[child]
         if child_count[node]:

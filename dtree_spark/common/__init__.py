@@ -1,0 +1,1 @@
+"""What every layer uses: errors, limits, kernels, threads, sums and safe files."""

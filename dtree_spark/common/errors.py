@@ -1,0 +1,71 @@
+"""The errors that a user's mistake raises."""
+
+import difflib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+# `label`: numbers where classes are expected. `number`: a cell that is none. `row`: a ragged one.
+type Kind = Literal["input", "setting", "limit", "file", "label", "number", "row"]
+
+CELL = "<cell>"  # in an error that Spark's SQL is to raise, it stands for the value
+_TAG = re.compile(r"\[dtree-spark:([0-9a-f]+):([0-9A-F]*)")
+
+
+class DTreeError(ValueError):
+    """A mistake in the input or the settings. Its message is the problem, then the remedy."""
+
+    kind: Kind = "input"
+
+    def __init__(
+        self,
+        problem: str,
+        remedy: str = "",
+        *,
+        kind: Kind | None = None,
+        column: str | None = None,
+        value: Any = None,
+    ) -> None:
+        super().__init__(f"{problem} {remedy}".rstrip())
+        self.problem, self.remedy, self.column, self.value = problem, remedy, column, value
+        self.kind = kind or self.kind
+
+    def replace(self, **facts: Any) -> Self:
+        names = ("problem", "remedy", "kind", "column", "value")
+        return type(self)(**{name: getattr(self, name) for name in names} | facts)
+
+    def tag(self) -> str:
+        """The facts, for where Spark passes on only a text. SQL adds a cell's value in hex."""
+        facts = {name: fact for name, fact in vars(self).items() if name[0] != "_"}
+        return f"[dtree-spark:{json.dumps(facts, default=str).encode().hex()}:"
+
+    @classmethod
+    def from_tag(cls, text: str) -> Self | None:
+        if not (found := _TAG.search(text)):
+            return None
+        error = cls(**json.loads(bytes.fromhex(found[1])))
+        if error.value != CELL:
+            return error
+        cell = bytes.fromhex(found[2]).decode(errors="replace")
+        return error.replace(problem=error.problem.replace(CELL, cell), value=cell)
+
+
+class ModelFileError(DTreeError):
+    """A model file that cannot be read or written."""
+
+    kind: Kind = "file"
+
+
+def listing(names: Sequence[object], most: int = 12) -> str:
+    """Quote the first few names, for a message."""
+    shown = ", ".join(repr(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def suggestion(name: str, known: Sequence[str], otherwise: str | None = None) -> str:
+    """A remedy for a name that is not among the known ones. By default it lists them."""
+    by_folded = {other.casefold(): other for other in known}
+    if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[close[0]]!r}?"
+    return f"Use one of {listing(known, 50)}." if otherwise is None else otherwise

@@ -1,0 +1,163 @@
+"""Compiles kernels with Numba on first use, once per host and user.
+
+Numba's own cache sits beside the source, which fails when the package is zipped or read-only, and
+misses changes to a helper in another file. So each kernel is given a stand-in source file, in a
+private directory named after the content of every module that holds compiled code.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pkgutil
+import stat
+import sys
+import tempfile
+import threading
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+# Without the runtime (_nrt) a kernel cannot allocate, but passing arrays costs no reference counts.
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
+_setup = threading.Lock()
+
+
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
+    """Mark a plain function that kernels call."""
+    _unregistered.append((function, False))
+    return function
+
+
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
+    """Mark a plain function that kernels call in their innermost loops."""
+    _unregistered.append((function, True))
+    return function
+
+
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
+    """Compile a function when it is first called. It runs without the GIL."""
+    compiled: list[Callable[..., Any]] = []
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        if not compiled:
+            with _setup:
+                if not compiled:
+                    compiled.append(_dispatcher(function))
+        return compiled[0](*arguments)
+
+    return cast(Function, call)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A read-only view, so that Arrow's buffers and NumPy's share one compiled kernel."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def lowest_bit(word: int) -> int:
+    """The position of the lowest set bit. One instruction in a kernel."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+def prefetch(array: np.ndarray, index: Any) -> None:
+    """In a kernel, ask the processor to start loading an element. Any index is safe."""
+
+
+@functools.cache
+def _numba() -> Any:
+    import numba
+    from llvmlite import ir
+    from numba.cpython.unsafe.numbers import trailing_zeros
+
+    def emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flags = [ir.IntType(32)(flag) for flag in (0, 3, 1)]  # to read, keep, data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *(flag.type for flag in flags)])
+        function = numba.core.cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch")
+        builder.call(function, [address, *flags])
+        return context.get_dummy_value()
+
+    def type_prefetch(_: Any, array: Any, index: Any) -> Any:
+        return numba.void(array, numba.int64), emit_prefetch
+
+    load_early: Any = numba.extending.intrinsic(type_prefetch)
+    count_zeros: Any = trailing_zeros
+    overload = functools.partial(numba.extending.overload, jit_options=_OPTIONS)
+    overload(prefetch)(lambda array, index: lambda array, index: load_early(array, index))
+    overload(lowest_bit)(lambda word: lambda word: count_zeros(word))
+    return numba
+
+
+def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
+    numba = _numba()
+    while _unregistered:
+        callee, inline = _unregistered.pop()
+        numba.extending.register_jitable(forceinline=inline, **_OPTIONS)(callee)
+    jit = functools.partial(numba.njit, nogil=True, **_OPTIONS)
+    try:
+        stand_in = _stand_in(function)
+        code = function.__code__.replace(co_filename=str(stand_in))
+        dispatcher = jit(cache=True)(types.FunctionType(code, function.__globals__))
+    except OSError, RuntimeError, ImportError:  # nowhere private to write, or no file locks
+        return jit()(function)
+    compile_signature = dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        import fcntl
+
+        from numba.core.compiler_lock import global_compiler_lock
+
+        # Workers that start together wait for the first, then read its result.
+        with global_compiler_lock, open(_stand_in(function)) as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                return compile_signature(signature)
+            except numba.core.errors.NumbaError:
+                raise
+            except Exception:  # a damaged cache file can raise anything
+                for damaged in stand_in.parent.glob(f"__pycache__/{stand_in.stem}.*"):
+                    damaged.unlink()
+                return compile_signature(signature)
+
+    dispatcher.compile = compile_once
+    return dispatcher
+
+
+def _stand_in(function: Callable[..., Any]) -> Path:
+    import fcntl  # noqa: F401  (absent on Windows, which then compiles in each process)
+
+    home = Path(tempfile.gettempdir(), f"dtree-spark-kernels-{os.getuid()}")
+    home.mkdir(mode=0o700, exist_ok=True)
+    status = home.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{home} is not private, and a cache holds executable code")
+    path = home / f"{function.__name__}_{_digest(function.__module__)}.py"
+    with contextlib.suppress(FileExistsError):
+        path.touch(exist_ok=False)
+    return path
+
+
+@functools.cache
+def _digest(module: str) -> str:
+    """A hash of the module's source and that of the package's modules that it draws on."""
+    package = __name__.partition(".")[0]
+    digest = hashlib.sha256()
+    pending, seen = [module], {module}
+    while pending:
+        name = pending.pop()
+        path = name.partition(".")[2].replace(".", "/") + ".py"
+        digest.update(pkgutil.get_data(package, path) or b"")
+        for value in vars(sys.modules[name]).values():
+            home = value.__module__ if isinstance(value, type | types.FunctionType) else ""
+            if home.startswith(f"{package}.") and home not in seen:
+                seen.add(home)
+                pending.append(home)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""From a sample to bins, and from rows to blocks of bin codes."""

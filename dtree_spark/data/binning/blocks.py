@@ -1,0 +1,40 @@
+"""Binned rows, as every pass reads them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dtree_spark.model.matrix import FeatureMatrix
+
+
+class Block(NamedTuple):
+    codes: FeatureMatrix
+    labels: np.ndarray  # [row, label]: a class's position, or a number
+    weights: np.ndarray | None = None
+    keys: np.ndarray | None = None  # uint32, for draws; at first, the hashes of the rows' groups
+    marked: np.ndarray | None = None  # whether each row is for validation
+    fingerprint: int = 0  # of the source's rows, so that a pass can tell that they have changed
+
+    @property
+    def height(self) -> int:
+        return self.codes.height
+
+    def take(self, rows: np.ndarray) -> Block:
+        arrays = {name: getattr(self, name) for name in _PER_ROW}
+        taken = {name: array.take(rows, 0) for name, array in arrays.items() if array is not None}
+        return Block(self.codes.take(rows), **taken)
+
+    @staticmethod
+    def stack(blocks: Sequence[Block]) -> Block:
+        if len(blocks) == 1:
+            return blocks[0]
+        names = [name for name in _PER_ROW if getattr(blocks[0], name) is not None]
+        return Block(
+            FeatureMatrix.stack([block.codes for block in blocks]),
+            **{name: np.concatenate([getattr(block, name) for block in blocks]) for name in names},
+            fingerprint=sum(block.fingerprint for block in blocks) % 2**64,
+        )
+
+
+_PER_ROW = ("labels", "weights", "keys", "marked")

@@ -1,0 +1,125 @@
+"""A training table once it is binned, and the two ways of working on it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.threads import local_cores
+from dtree_spark.data.binning.bins import Bins
+from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.summary import Summary
+from dtree_spark.data.partitions import LocalPartitions, Partitions, Task
+from dtree_spark.data.roles import Roles
+from dtree_spark.data.source import RowCounts
+from dtree_spark.learn.histograms.stats_layout import StatsLayout
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedTable:
+    roles: Roles  # with every column's categories
+    bins: Bins
+    blocks: Partitions[Block]
+    summary: Summary
+    counts: RowCounts
+    cells_per_row: float
+    bytes_per_row: float  # in a block
+    copies: int = 0  # in an expanded table of counts, the most rows that one row stands for
+
+    @property
+    def rows(self) -> int:
+        return self.summary.rows
+
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.roles.weight) and self.copies != 1
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.blocks, LocalPartitions)
+
+    @property
+    def threads(self) -> int:
+        """That the driver may use."""
+        return min(local_cores(), self.blocks.cores)
+
+    def task_bytes_per_row(self, layout: StatsLayout) -> float:
+        """A task also holds each row's place, twice while it sorts them, and its amounts."""
+        return self.bytes_per_row + 16 + 8 * (layout.span - 1)
+
+    def collect(self) -> BinnedTable:
+        """The same table in this process."""
+        self.blocks.describe("collecting the binned rows")
+        blocks = self.blocks.collect()
+        self._verify(sum(block.fingerprint for block in blocks))
+        self.blocks.release()
+        return replace(self, blocks=LocalPartitions.of(blocks, self.threads))
+
+    def aggregate[Part](
+        self,
+        task: Task[Block, tuple[int, Part]],
+        merge: Callable[[Any, Any], Any],
+        keys: int = 1,
+        few_tasks: int = 8,
+    ) -> dict[int, Part]:
+        """One pass. `task` yields parts under keys from 0 up to `keys`, and they are merged."""
+
+        def merge_any(first: Any, second: Any) -> Any:
+            return first + second if isinstance(first, _Seen) else merge(first, second)
+
+        watched = _watch(task, keys)
+        totals = self.blocks.fold_by_key(watched, merge_any, keys + 1, few_tasks)
+        self._verify(totals.pop(keys))
+        return totals
+
+    def regroup[Part, Result](
+        self,
+        send: Task[Block, tuple[int, Part]],
+        buckets: int,
+        receive: Task[tuple[int, Part], Result],
+    ) -> list[Result]:
+        """One shuffle. `receive` sees all the parts that `send` yields for a bucket."""
+
+        def receive_watched(parts: Iterator[tuple[int, Any]]) -> Iterator[Any]:
+            seen: list[_Seen] = []
+
+            def own_parts() -> Iterator[tuple[int, Part]]:
+                for bucket, part in parts:
+                    seen.append(part) if isinstance(part, _Seen) else (yield bucket, part)
+
+            yield from receive(own_parts())
+            yield _Seen(sum(seen))
+
+        results = self.blocks.shuffle(_watch(send, 0), buckets).run(receive_watched)
+        self._verify(sum(result for result in results if isinstance(result, _Seen)))
+        return [result for result in results if not isinstance(result, _Seen)]
+
+    def _verify(self, fingerprint: int) -> None:
+        if fingerprint % 2**64 != self.summary.fingerprint:
+            raise DTreeError(
+                "The table gave other rows when a part of it had to be read again, as happens "
+                "with rand(), limit() or files that are being written.",
+                "Write it to Parquet, or checkpoint it, and train on that.",
+            )
+
+
+class _Seen(int):
+    """The sum of the fingerprints of the blocks that a task read."""
+
+    def __add__(self, other: int) -> _Seen:
+        return _Seen(int(self) + int(other))
+
+
+def _watch(task: Task[Block, tuple[int, Any]], key: int) -> Task[Block, tuple[int, Any]]:
+    def watched(blocks: Iterator[Block]) -> Iterator[tuple[int, Any]]:
+        seen = _Seen()
+
+        def watch(block: Block) -> Block:
+            nonlocal seen
+            seen += block.fingerprint
+            return block
+
+        yield from task(map(watch, blocks))
+        yield key, seen
+
+    return watched

@@ -1,0 +1,98 @@
+"""What the learner asks of a table, and the batches in which it gets the rows."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+import pyarrow as pa
+
+from dtree_spark.data import strata
+from dtree_spark.data.partitions import Partitions
+from dtree_spark.data.roles import Roles, check_width
+from dtree_spark.data.strata import Strata
+from dtree_spark.model.columns import Column
+from dtree_spark.model.matrix import FeatureMatrix
+
+_CELLS_PER_TASK = 128 << 20  # beyond this, more tasks than cores: more executors may yet come
+
+
+class RowCounts(NamedTuple):
+    total: int
+    labelled: int
+    usable: int  # labelled, and not of weight 0
+    strata: Strata = None  # of the usable rows, by `Roles.stratified`
+
+    def merge(self, other: RowCounts) -> RowCounts:
+        total, labelled, usable = map(operator.add, self[:3], other[:3], strict=True)
+        return RowCounts(total, labelled, usable, strata.merge(self.strata, other.strata))
+
+
+class Batch(NamedTuple):
+    """Usable rows."""
+
+    numbers: FeatureMatrix  # of `Roles.numbered`, as doubles, NaN where missing
+    coded: Sequence[pa.Array] = ()  # one for each of `Roles.coded`
+    targets: Sequence[np.ndarray] = ()  # one for each of `Roles.targets`
+    weights: np.ndarray | None = None
+    groups: pa.Array | None = None
+    marks: pa.Array | None = None
+
+
+class SampleFilter(NamedTuple):
+    """A cheap first choice of sample rows, which Spark can make without Python.
+
+    A row passes if `xxhash64` of the weighted sum of some of its numbers is at most `ceiling`.
+    """
+
+    columns: list[int]  # places in `Roles.numbered`
+    factors: list[float]
+    blank: float  # stands in for a missing number
+    ceiling: int
+    rare: Mapping[Any, int]  # strata, each with a ceiling of its own
+
+    @property
+    def passes_all(self) -> bool:
+        return self.ceiling == 2**63 - 1
+
+    def labels(self, roles: Roles) -> tuple[list[Column], list[Column]]:
+        """What a batch of sieved rows needs as its `coded` and its `targets`."""
+        wanted = [roles.labels[0]] if self.rare else []
+        return ([], wanted) if roles.targets else (wanted, [])
+
+
+class Source(Protocol):
+    @property
+    def columns(self) -> list[Column]: ...
+
+    @property
+    def cores(self) -> int: ...
+
+    def vector_features(self, name: str) -> list[Column]: ...
+
+    def count(self, roles: Roles) -> RowCounts: ...
+
+    def numbers(self, roles: Roles, sample_filter: SampleFilter) -> Partitions[Batch]:
+        """The numbers, weights and `sieve.labels` of at least the rows that pass the sieve."""
+
+    def batches(self, roles: Roles) -> Partitions[Batch]: ...
+
+    def fetch(self, roles: Roles, counts: RowCounts) -> Source:
+        """A small table as a source in this process, so that it is scanned only once."""
+
+
+@runtime_checkable
+class TableSource(Source, Protocol):
+    """Of a table with named columns."""
+
+    def first_values(self, name: str, rows: int) -> list[Any]: ...
+
+
+def task_count(rows: int, columns: int, cores: int) -> int:
+    """Every task costs a fixed time in every pass, so there is about one for each core."""
+    return cores * (1 + rows * min(columns, 1000) // (_CELLS_PER_TASK * cores))
+
+
+def unnamed_features(size: int) -> list[Column]:
+    check_width(size)  # a sparse vector can claim billions
+    return [Column(f"feature {index}") for index in range(size)]

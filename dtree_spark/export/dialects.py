@@ -1,0 +1,242 @@
+"""How each SQL engine spells names, values and the tests of one column."""
+
+import datetime as dt
+import decimal
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sqlglot import exp
+
+from dtree_spark.common.errors import DTreeError, suggestion
+from dtree_spark.model.columns import Column
+from dtree_spark.model.model import Model
+from dtree_spark.views.conditions import Condition
+
+_EXACT_INTEGERS = 2**53
+_COMPILED_CHARACTERS = 5000
+_EPOCH = dt.datetime(1970, 1, 1)
+_MICROSECOND = dt.timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The templates take the SQL that they wrap. The defaults are DuckDB's."""
+
+    name: str  # as sqlglot knows it
+    double: str = "DOUBLE"
+    text: str = "TEXT"
+    suffix: str = "e0"  # makes a literal a double, and not a decimal
+    is_nan: str | None = "isnan({})"
+    binary: str = "unhex('{}')"
+    zoned: str = "TIMESTAMPTZ '{}'"
+    unzoned: str = "TIMESTAMP '{}'"
+    date: str = "DATE '{}'"
+    element: str = "{array}[{from_one}]"
+    uncollated: str = '({} COLLATE "C")'
+    single: str | None = "CAST({} AS REAL)"
+    # Names several values so that each is written and worked out once.
+    binding: str = "(SELECT {body} FROM (SELECT {named} OFFSET 0) AS scores)"
+    bound: str = '"score #{}"'
+
+    def identifier(self, name: str) -> str:
+        return exp.to_identifier(name, quoted=True).sql(self.name)
+
+    def number(self, value: float) -> str:
+        if math.isinf(value):
+            return f"CAST('{'-' * (value < 0)}Infinity' AS {self.double})"
+        text = repr(value)
+        return text if "e" in text and self.suffix == "e0" else text + self.suffix
+
+    def literal(self, value: Any) -> str:
+        match value:
+            case bool():
+                return "TRUE" if value else "FALSE"
+            case float():
+                return self.number(value)
+            case int() | decimal.Decimal():
+                return f"{decimal.Decimal(value):f}"
+            case bytes():
+                return self.binary.format(value.hex())
+            case dt.datetime() if value.tzinfo:
+                return self.zoned.format(value.astimezone(dt.UTC))
+            case dt.datetime():
+                return self.unzoned.format(value)
+            case dt.date():
+                return self.date.format(value)
+        return exp.Literal.string(value).sql(self.name)
+
+    def comparable(self, sql: str, column: Column) -> str:
+        """The column in a form that compares with `comparand` as the predictor would."""
+        if column.padded:
+            sql = f"rtrim({sql})"
+        if column.collated:
+            return self.uncollated.format(sql)
+        if column.type == "float" and column.categories and self.single:
+            return self.single.format(sql)
+        if column.type.startswith("decimal") and column.categories is None:
+            # By way of text, since engines round the direct cast of a long decimal differently.
+            return f"CAST(CAST({sql} AS {self.text}) AS {self.double})"
+        return sql
+
+    def comparand(self, value: Any) -> str:
+        return self.literal(value)
+
+    def finish(self, expression: str) -> str:
+        return expression
+
+
+class _Spark(Dialect):
+    def finish(self, expression: str) -> str:
+        """Compiling a long expression is slow, or fails. Spark interprets this function's body."""
+        if len(expression) < _COMPILED_CHARACTERS:
+            return expression
+        return f"zip_with(array(0), array(0), (`unused #1`, `unused #2`) ->\n{expression})[0]"
+
+    def literal(self, value: Any) -> str:
+        # Spark replaces ${name} by a setting or an environment variable, even inside quotes.
+        return super().literal(value).replace("${", "$\\{")
+
+
+class _SQLite(Dialect):
+    """It has no NaN, and keeps dates and times as ISO 8601 text."""
+
+    def identifier(self, name: str) -> str:
+        # In double quotes, the name of an absent column would silently be taken for a string.
+        return exp.to_identifier(name, quoted=True).sql("mysql")
+
+    def number(self, value: float) -> str:
+        """Its parser can be a bit off, unless the digits lie close to the double."""
+        if math.isinf(value):
+            return "-9e999" if value < 0 else "9e999"
+        if 0 < abs(value) < 1e-280:
+            return f"({self.number(value * 2.0**200)} / {self.number(2.0**200)})"
+        error = abs(decimal.Decimal(repr(value)) - decimal.Decimal(value))
+        return repr(value) if error <= 0.4 * math.ulp(value) else f"{value:.17e}"
+
+    def literal(self, value: Any) -> str:
+        return super().literal(float(value) if isinstance(value, decimal.Decimal) else value)
+
+    def comparable(self, sql: str, column: Column) -> str:
+        if not column.is_time:
+            is_decimal = column.type.startswith("decimal")
+            return f"CAST({sql} AS REAL)" if is_decimal else super().comparable(sql, column)
+        if column.type == "date":
+            return f"substr({sql}, 1, 10)"
+        # Its own functions round to milliseconds, so the fraction is read apart.
+        rest = f"substr({sql}, 20)"
+        offset = f" || ltrim({rest}, '.0123456789')" if column.type == "timestamp" else ""
+        seconds = f"strftime('%s', substr({sql}, 1, 19){offset})"
+        return f"({seconds} * 1000000 + CAST(round(('0' || {rest}) * 1e6) AS INTEGER))"
+
+    def comparand(self, value: Any) -> str:
+        if not isinstance(value, dt.datetime):
+            return self.literal(value)
+        return str((value - _EPOCH.replace(tzinfo=value.tzinfo and dt.UTC)) // _MICROSECOND)
+
+
+DIALECTS = {
+    "spark": _Spark(
+        "spark",
+        text="STRING",
+        suffix="D",
+        zoned="TIMESTAMP '{}'",
+        unzoned="TIMESTAMP_NTZ '{}'",
+        element="{array}[{from_zero}]",
+        uncollated="CAST({} AS STRING COLLATE UTF8_BINARY)",
+        binding="transform(array(array({values})), scores -> {body})[0]",
+        bound="scores[{}]",
+    ),
+    "duckdb": Dialect("duckdb"),
+    "sqlite": _SQLite(
+        "sqlite",
+        double="REAL",
+        is_nan=None,
+        uncollated="({} COLLATE BINARY)",
+        single=None,
+        binary="X'{}'",
+        zoned="'{}'",
+        unzoned="'{}'",
+        date="'{}'",
+        element="json_extract({array}, '$[{from_zero}]')",
+        binding="(SELECT {body} FROM (SELECT {named}))",
+    ),
+    "postgresql": Dialect(
+        "postgres",
+        double="float8",
+        suffix="::float8",
+        is_nan="{}::float8 = 'NaN'",
+        binary="decode('{}', 'hex')",
+    ),
+}
+
+
+def find_dialect(name: str) -> Dialect:
+    folded = str(name).lower()
+    dialect = DIALECTS.get("postgresql" if folded == "postgres" else folded)
+    if dialect is None:
+        raise DTreeError(f"There is no SQL dialect {name!r}.", suggestion(folded, list(DIALECTS)))
+    return dialect
+
+
+class ColumnPredicates:
+    """Predicates on one feature. Each is true for the rows meant, and false or null otherwise."""
+
+    def __init__(self, dialect: Dialect, model: Model, feature: int) -> None:
+        self.dialect, self.column = dialect, model.features[feature]
+        if model.vector:
+            # In a vector, a category is its own position.
+            positions = tuple(range(len(self.column.categories or ())))
+            self.column = Column(self.column.name, categories=positions or None)
+            array = dialect.identifier(model.vector)
+            source = dialect.element.format(array=array, from_zero=feature, from_one=feature + 1)
+        else:
+            source = dialect.identifier(self.column.name)
+        self.value = dialect.comparable(source, self.column)
+        is_nan = dialect.is_nan if self.column.is_number else None
+        self.is_nan = is_nan and is_nan.format(source)
+        self.is_null = f"{source} IS NULL"
+        self.is_missing = f"{self.is_null} OR {self.is_nan}" if self.is_nan else self.is_null
+
+    def passes(self, condition: Condition) -> str:
+        """For one branch's condition. Safe to join with AND."""
+        if condition.takes_no_value:
+            return f"({self.is_missing})" if condition.takes_missing else "FALSE"
+        if condition.takes_every_value:
+            return "TRUE" if condition.takes_missing else f"NOT ({self.is_missing})"
+        if condition.codes:
+            listed = [self._categories[code - 1] for code in condition.codes]
+            one, many = ("<>", "NOT IN") if condition.negated else ("=", "IN")
+            test = f"{many} ({', '.join(listed)})" if len(listed) > 1 else f"{one} {listed[0]}"
+            test, passes_nan = f"{self.value} {test}", condition.negated
+        elif condition.above is not None:
+            test, passes_nan = self._comparison(">", condition.above), True  # NaN sorts last
+        else:
+            test, passes_nan = self._comparison("<=", condition.up_to), False
+        if condition.takes_missing:
+            return f"({test} OR {self.is_null if passes_nan else self.is_missing})"
+        return f"{test} AND NOT {self.is_nan}" if passes_nan and self.is_nan else test
+
+    @cached_property
+    def _categories(self) -> list[str]:
+        return [self.dialect.comparand(value) for value in self.column.categories or ()]
+
+    def _comparison(self, sign: str, threshold: float) -> str:
+        column, value = self.column, self.value
+        bound: Any = column.cuts(np.array([threshold])).item()
+        if column.type == "date":
+            bound = column.decode(threshold)
+        elif column.is_time:
+            epoch = _EPOCH.replace(tzinfo=dt.UTC if column.type == "timestamp" else None)
+            bound = epoch + _last_integer(threshold) * _MICROSECOND
+        elif abs(threshold) >= _EXACT_INTEGERS:  # the predictor rounds such integers to doubles
+            value = f"CAST({value} AS {self.dialect.double})"
+        return f"{value} {sign} {self.dialect.comparand(bound)}"
+
+
+def _last_integer(threshold: float) -> int:
+    """The greatest integer that is at most `threshold` once it is rounded to a double."""
+    last = math.floor(threshold) + int(math.ulp(threshold) / 2)
+    return last if float(last) <= threshold else last - 1

@@ -1,0 +1,256 @@
+"""A model as one SQL expression that answers as the predictor does.
+
+Engines limit nesting (SQLite to about 15 CASEs), so a tree is not written test within test. One
+CASE follows the largest branch all the way down, and only the smaller ones nest. Functions here
+recurse into those smaller branches alone, so no deeper than the logarithm of the tree's size.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dtree_spark.common.errors import DTreeError, suggestion
+from dtree_spark.export.dialects import ColumnPredicates, Dialect, find_dialect
+from dtree_spark.model.model import Model
+from dtree_spark.model.scorer import Scorer
+from dtree_spark.model.tree import BLEND, STOP
+from dtree_spark.views import labels
+from dtree_spark.views.conditions import Condition
+from dtree_spark.views.outline import Outline, member
+
+OUTPUTS = ("prediction", "probability", "leaf")
+MOST_TREES = 250  # their sum is a chain, which engines parse by recursion
+MOST_CHARACTERS = 50_000_000
+_MOST_NESTED = 8  # CASEs within CASEs; further ones are written as `WHEN a AND b`
+_BLEND_NESTED = 5  # levels of a blend that are bracketed; those above are multiplied out
+_MOST_ARGUMENTS = 100  # SQLite's functions take 127
+_CHAIN = 24  # the terms of a blend that are added or multiplied without brackets
+
+
+def to_sql(
+    model: Model, dialect: str, output: str, target: Any, label: str | None, tree: int | None
+) -> str:
+    if output == "leaf" or tree is not None:
+        alone = member(model, tree or 0)
+        if len(model.trees) > 1:
+            model = replace(model, trees=(alone,), vote="mean", tree_weights=None, thresholds=None)
+    writer = _Writer(model, find_dialect(dialect))
+    finish = writer.dialect.finish
+    if output not in OUTPUTS:
+        raise DTreeError(f"SQL cannot give {output!r}.", suggestion(str(output), OUTPUTS))
+    if target is not None and output != "probability":
+        raise DTreeError(
+            f"The {output} takes no class.", "Ask for the probability, or drop the class."
+        )
+    if output == "leaf":
+        outline = writer.outlines[0]
+        return finish(_Cases(writer, outline, [*map(str, range(len(outline.tree)))]).sql())
+    if len(model.trees) > MOST_TREES:
+        raise DTreeError(
+            f"The model has {len(model.trees):,} trees, and SQL engines cannot parse the sum of "
+            f"more than {MOST_TREES}.",
+            "Train fewer, or score with transform or predict.",
+            kind="limit",
+        )
+    position = labels.find_label(model, label)
+    first = model.outputs[position].start
+    if output == "probability":
+        return finish(writer.answer(first + labels.find_class(model, position, target)))
+    return finish(writer.decision(position) if model.is_classifier else writer.answer(first))
+
+
+class _Writer:
+    def __init__(self, model: Model, dialect: Dialect) -> None:
+        self.model, self.dialect = model, dialect
+        self.outlines = [Outline(model, tree) for tree in range(len(model.trees))]
+        scorer = Scorer(model)
+        self.votes = [scorer.member(tree).votes for tree in range(len(model.trees))]
+        self.blends = model.blends
+        self.total_weight = sum(model.tree_weights) if model.tree_weights else len(model.trees)
+        self._tests = {f: ColumnPredicates(dialect, model, f) for f in model.used_features.tolist()}
+        self._characters = 0
+
+    def passes(self, condition: Condition) -> str:
+        return self.track_size(self._tests[condition.feature].passes(condition))
+
+    def is_missing(self, feature: int) -> str:
+        return self.passes(Condition(feature, negated=False, takes_missing=True))
+
+    def track_size(self, sql: str) -> str:
+        self._characters += len(sql)
+        if self._characters > MOST_CHARACTERS:
+            raise DTreeError(
+                f"The SQL for this model would pass {MOST_CHARACTERS // 10**6} MB.",
+                "Train a smaller one (see maxDepth), or score with transform or predict.",
+                kind="limit",
+            )
+        return sql
+
+    def answer(self, place: int) -> str:
+        """One class's probability or one predicted number, added up in the scorer's order."""
+        terms = []
+        for outline, votes in zip(self.outlines, self.votes, strict=True):
+            numbers = [self.dialect.number(vote) for vote in votes[:, place].tolist()]
+            term = _Cases(self, outline, numbers, blends=True).sql()
+            if (outline.tree.missing == BLEND).any():
+                term = f"COALESCE({term},\n{self._blend(outline, votes[:, place])})"
+            terms.append(term)
+        return self._mean(terms)
+
+    def decision(self, output: int) -> str:
+        model, dialect = self.model, self.dialect
+        classes = [dialect.literal(value) for value in model.labels[output].categories or ()]
+        places = range(model.outputs[output].start, model.outputs[output].stop)
+        if len(model.trees) > 1:
+            return self._best(classes, [self.answer(place) for place in places])
+        outline, votes = self.outlines[0], self.votes[0]
+        answers = [
+            classes[choice] for choice in model.decide(votes / self.total_weight, output).tolist()
+        ]
+        plain = _Cases(self, outline, answers, blends=True).sql()
+        if not self.blends:
+            return plain
+        scores = [self._mean([self._blend(outline, votes[:, place])]) for place in places]
+        return f"COALESCE({plain},\n{self._best(classes, scores)})"
+
+    def _mean(self, terms: list[str]) -> str:
+        total = "\n+ ".join(terms)
+        return (
+            total
+            if self.total_weight == 1 and len(terms) == 1
+            else (f"(({total}) / {self.dialect.number(float(self.total_weight))})")
+        )
+
+    def _best(self, classes: list[str], shares: list[str]) -> str:
+        """`Model.decide` in SQL."""
+        dialect, number = self.dialect, self.dialect.number
+        if len(classes) == 1:
+            return classes[0]
+        names = [dialect.bound.format(place) for place in range(len(classes))]
+        scores = list(names)
+        for place, threshold in enumerate(self.model.thresholds or ()):
+            ratio = f"{names[place]} / {number(threshold)}" if threshold else number(np.inf)
+            scores[place] = f"CASE WHEN {names[place]} > 0 THEN {ratio} ELSE {number(0.0)} END"
+        greatest = "max" if dialect.name == "sqlite" else "greatest"
+        highest = scores[0]
+        for at in range(1, len(scores), _MOST_ARGUMENTS):
+            highest = f"{greatest}({', '.join([highest, *scores[at : at + _MOST_ARGUMENTS]])})"
+        slack = self.model.tie_slack
+        bar = f"{highest} - {number(slack)}" if slack else highest
+        clauses = (
+            self.track_size(f"\nWHEN {score} >= {bar} THEN {value}")
+            for score, value in zip(scores[:-1], classes, strict=False)
+        )
+        return dialect.binding.format(
+            body=f"CASE{''.join(clauses)}\nELSE {classes[-1]} END",
+            values=",\n".join(shares),
+            named=",\n".join(f"{sql} AS {name}" for sql, name in zip(shares, names, strict=True)),
+        )
+
+    def _blend(self, outline: Outline, votes: np.ndarray) -> str:
+        """The sum over the leaves of their vote times the part of the row that arrives."""
+        tree, number = outline.tree, self.dialect.number
+        zero, one = number(0.0), number(1.0)
+        products: dict[int, list[list[str]]] = {}  # each node's terms, as lists of factors
+        heights = [0] * len(tree)
+        for node in reversed(range(len(tree))):
+            own = [[number(votes.item(node))]] if votes[node] else []
+            if outline.is_leaf(node):
+                products[node] = own
+                continue
+            terms, stop = [], _stop_condition(outline, node)
+            if stop and own:
+                terms.append([f"CASE WHEN {self.passes(stop)} THEN {own[0][0]} ELSE {zero} END"])
+            for _, child, condition in outline.branches(node):
+                part = f"CASE WHEN {self.passes(condition)} THEN {one}"
+                if tree.missing[node] == BLEND:
+                    share = number(tree.weight.item(child) / tree.weight.item(node))
+                    part += f" WHEN {self.is_missing(condition.feature)} THEN {share}"
+                part += f" ELSE {zero} END"
+                terms += [[self.track_size(part), *factors] for factors in products.pop(child)]
+                heights[node] = max(heights[node], heights[child] + 1)
+            bracketed = terms and heights[node] <= _BLEND_NESTED
+            products[node] = [[_sum_of_products(terms)]] if bracketed else terms
+        return _sum_of_products(products[0]) if products[0] else zero
+
+
+class _Cases:
+    """The CASE that gives `answers[node]` for a row's last node; null where `blends` divides it."""
+
+    def __init__(
+        self, writer: _Writer, outline: Outline, answers: list[str], blends: bool = False
+    ) -> None:
+        self.writer, self.outline, self.answers, self.blends = (
+            writer,
+            outline,
+            list(answers),
+            blends,
+        )
+        first, count = outline.tree.first_child.tolist(), outline.tree.child_count.tolist()
+        # The answers to write below each node; 1 where they would all be the same.
+        self.sizes = [1] * len(answers)
+        for node in np.flatnonzero(outline.tree.child_count)[::-1].tolist():
+            below = slice(first[node], first[node] + count[node])
+            size, found = sum(self.sizes[below]), set(self.answers[below])
+            if _stop_condition(outline, node) or (
+                outline.tree.missing[node] == BLEND and not blends
+            ):
+                found.add(answers[node])
+            if size == count[node] and len(found) == 1:
+                self.answers[node] = found.pop()
+            else:
+                self.sizes[node] = size + 1
+
+    def sql(self, node: int = 0, nesting: int = 0) -> str:
+        if self.sizes[node] == 1:
+            return self.answers[node]
+        *clauses, (_, last) = self._clauses(node, nesting)
+        indent = "\n" + "  " * nesting
+        whens = "".join(f"{indent}  WHEN {' AND '.join(ifs)} THEN {then}" for ifs, then in clauses)
+        return f"CASE{whens}{indent}  ELSE {last}{indent}END"
+
+    def _clauses(self, node: int, nesting: int) -> Iterator[tuple[list[str], str]]:
+        """Predicates and result, of which the first that holds applies. The last has none."""
+        outline, writer = self.outline, self.writer
+        while self.sizes[node] > 1:
+            branches, missing = outline.branches(node), outline.tree.missing[node]
+            largest = max(reversed(branches), key=lambda branch: self.sizes[branch.child])
+            if missing == BLEND:
+                result = "NULL" if self.blends else self.answers[node]
+                yield [writer.is_missing(outline.features[node])], result
+            for _, child, condition in branches:
+                if child == largest.child:
+                    continue
+                test = writer.passes(condition)
+                if nesting < _MOST_NESTED:
+                    yield [test], self.sql(child, nesting + 1)
+                else:
+                    for splits, result in self._clauses(child, nesting):
+                        yield [writer.track_size(test), *splits], result
+            if stop := _stop_condition(outline, node):
+                yield [writer.passes(stop)], self.answers[node]
+            node = largest.child
+        yield [], self.answers[node]
+
+
+def _stop_condition(outline: Outline, node: int) -> Condition | None:
+    """The values for which a test has no branch, so that its node answers."""
+    tree, feature = outline.tree, outline.features[node]
+    stops_missing = tree.missing.item(node) == STOP
+    if not outline.is_multiway(node):
+        return Condition(feature, negated=False, takes_missing=True) if stops_missing else None
+    start = tree.first_listed[node]
+    codes = tuple(tree.listed[start : start + tree.listed_count[node]].tolist())
+    return Condition(feature, codes=codes, takes_missing=stops_missing)
+
+
+def _sum_of_products(terms: list[list[str]]) -> str:
+    return f"({_chain([_chain(factors, ' * ') for factors in terms], chr(10) + '+ ')})"
+
+
+def _chain(parts: list[str], sign: str) -> str:
+    while len(parts) > _CHAIN:
+        parts = [f"({sign.join(parts[at : at + _CHAIN])})" for at in range(0, len(parts), _CHAIN)]
+    return sign.join(parts)

@@ -1,0 +1,114 @@
+"""Trees while they grow. Their `values` are statistics, in the layout of `tally`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dtree_spark.common import limits, ragged
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.data import hashing
+from dtree_spark.data.binning.bins import Bins
+from dtree_spark.learn.histograms.stats_layout import WEIGHT
+from dtree_spark.learn.splitting.chosen import ChosenSplits
+from dtree_spark.model.router import Splits
+from dtree_spark.model.tree import LEAF, NODE_ARRAYS, SPLIT_ARRAYS, Tree
+
+_LISTS = ("listed", "listed_branch")
+_NODE_BYTES = Tree.leaves(1, 1).nbytes
+
+
+class Growth:
+    """The nodes of one or more trees, the roots first, in arrays with room to spare."""
+
+    def __init__(self, stats: np.ndarray, depth: np.ndarray, path: np.ndarray, bins: Bins) -> None:
+        self.bins, self.roots = bins, np.arange(len(stats))
+        self.size = self.listed_size = 0
+        self._arrays: dict[str, np.ndarray] = vars(Tree.leaves(0, stats.shape[1])) | {
+            "cut": np.empty(0),  # the threshold as a bin code
+            "parent": np.empty(0, np.int32),
+            "root": np.empty(0, np.int32),
+            "depth": np.empty(0, np.int32),
+            "path": np.empty(0, np.uint64),  # a hash of the way here, which seeds the node's draws
+        }
+        self._add_leaves(stats, parent=-1, root=self.roots, depth=depth, path=path)
+
+    @staticmethod
+    def of_roots(stats: np.ndarray, trees: np.ndarray, seed: int, bins: Bins) -> Growth:
+        path = hashing.mix(hashing.mix(trees, seed))
+        return Growth(stats, np.zeros(len(stats), np.int32), path, bins)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._arrays[name][: self.listed_size if name in _LISTS else self.size]
+
+    def tree(self) -> Tree:
+        """A view of the nodes so far."""
+        return Tree(**{name: self[name] for name in (*NODE_ARRAYS, *_LISTS)})
+
+    def splits(self, first: int = 0) -> Splits:
+        """For rows that are at the node `first` or further on."""
+        feature = self["feature"].copy()
+        feature[:first] = LEAF
+        return Splits.of(self.tree(), threshold=self["cut"], feature=feature)
+
+    def set_stats(self, nodes: np.ndarray, stats: np.ndarray) -> None:
+        self["values"][nodes], self["weight"][nodes] = stats, stats[:, WEIGHT]
+
+    def split(self, nodes: np.ndarray, splits: ChosenSplits) -> None:
+        arrays, branches = splits.arrays, splits.arrays["child_count"]
+        for name, array in arrays.items():
+            self[name][nodes] = array
+        self["cut"][nodes] = self.bins.last_codes(arrays["feature"], arrays["threshold"])
+        self["first_child"][nodes] = self.size + ragged.offsets(branches)[:-1]
+        self["first_listed"][nodes] = self.listed_size + ragged.offsets(arrays["listed_count"])[:-1]
+        for name in _LISTS:
+            self._append(name, self.listed_size, len(splits.listed), getattr(splits, name))
+        self.listed_size += len(splits.listed)
+        parent = np.repeat(nodes, branches)
+        self._add_leaves(
+            splits.children,
+            parent=parent,
+            root=self["root"][parent],
+            depth=self["depth"][parent] + 1,
+            path=hashing.mix(self["path"][parent], ragged.spans(0 * branches, branches)),
+        )
+
+    def _add_leaves(self, stats: np.ndarray, **known: np.ndarray | int) -> None:
+        check_nodes(self.size + len(stats), stats.shape[1])
+        blanks = {name: blank for name, (_, blank) in NODE_ARRAYS.items()} | {"cut": np.nan}
+        given = {"values": stats, "weight": stats[:, WEIGHT]}
+        for name, filling in (blanks | known | given).items():
+            self._append(name, self.size, len(stats), filling)
+        self.size += len(stats)
+
+    def _append(self, name: str, size: int, added: int, filling: object) -> None:
+        array = self._arrays[name]
+        if size + added > len(array):
+            roomier = np.empty((2 * size + added, *array.shape[1:]), array.dtype)
+            roomier[:size] = array[:size]
+            array = self._arrays[name] = roomier
+        array[size : size + added] = filling
+
+
+def check_nodes(nodes: int, width: int) -> None:
+    """Stop before growing what could not be loaded again."""
+    most = limits.MODEL_BYTES // (_NODE_BYTES + 8 * (width - 1))
+    if nodes > most:
+        raise DTreeError(
+            f"The tree has grown past {most:,} nodes, which with this label is the limit of "
+            f"{limits.MODEL_BYTES >> 20:,} MB for a model.",
+            "Lower maxDepth, or raise minInstancesPerNode.",
+            kind="limit",
+        )
+
+
+def graft(top: Tree, pieces: Sequence[tuple[np.ndarray, Tree]]) -> Tree:
+    """Replace nodes of `top` by the roots of pieces, whose first nodes are those roots."""
+    check_nodes(len(top) + sum(len(piece) for _, piece in pieces), top.values.shape[1])
+    whole = Tree.join([top, *(piece for _, piece in pieces)])
+    start = len(top)
+    for nodes, piece in pieces:
+        for name in (*SPLIT_ARRAYS, "values", "weight"):
+            array = getattr(whole, name)
+            array[nodes] = array[start : start + len(nodes)]
+        start += len(piece)
+    return whole

@@ -1,0 +1,1 @@
+"""Label statistics by node, feature and bin."""

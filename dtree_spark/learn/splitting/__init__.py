@@ -1,0 +1,1 @@
+"""The split search, from a node's histogram to its best split."""

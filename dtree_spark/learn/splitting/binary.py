@@ -1,0 +1,177 @@
+"""Splits in two, as CART and MLlib make them: at a threshold, or into two sets of categories."""
+
+import numpy as np
+
+from dtree_spark.common.jit import helper, inlined
+from dtree_spark.data.binning.bins import MISSING
+from dtree_spark.learn.histograms.stats_layout import ENTROPY, ROWS, VALUES, VARIANCE, WEIGHT
+from dtree_spark.learn.splitting.gains import (
+    CENTRE,
+    LEFT,
+    NO_SPLIT,
+    TOTAL,
+    UNTRIED,
+    Pair,
+    clear,
+    impurity_of,
+    is_allowed,
+    is_better,
+    split_gain,
+    variance_gain,
+)
+from dtree_spark.learn.splitting.params import SplitParams
+
+EVERY_SUBSET = 10  # categories at a node, up to which no ordering has to stand in for all subsets
+_ORDERINGS = 8  # above that, so many of the heaviest classes each give one
+_u = np.uint64
+
+
+@inlined
+def _move_left(node: np.ndarray, stats: np.ndarray, cell: int, sign: float, width: int) -> None:
+    weight = stats[_u(cell), WEIGHT]
+    for column in range(width):
+        node[LEFT, column] += sign * (stats[_u(cell), column] - weight * node[CENTRE, column])
+
+
+@helper
+def _best_prefix(
+    params: SplitParams, node: np.ndarray, pair: Pair, fixed: int, count: int, best: float
+) -> tuple[float, int]:
+    """Send the first 1 to `count` cells of the order left, but at least `fixed` + 1 of them.
+
+    Returns the gain and the number of cells if that beats `best`, else `best` and 0.
+    """
+    if params.random:
+        fixed += int(pair.luck * (count - fixed))
+        count = min(count, fixed + 1)
+    clear(node[LEFT])
+    chosen, width = 0, node.shape[1]
+    # Two classes or one target, by far the commonest case, get loops of a constant length.
+    narrow = width == 4 and params.criterion != ENTROPY and not params.mllib
+    for taken in range(count):
+        if narrow:
+            _move_left(node, pair.stats, pair.order[_u(taken)], 1.0, 4)
+            gain = variance_gain(params, node, 4) if is_allowed(params, node) else NO_SPLIT
+        else:
+            _move_left(node, pair.stats, pair.order[_u(taken)], 1.0, width)
+            gain = split_gain(params, node)
+        if taken >= fixed and is_better(params, gain, best):
+            best, chosen = gain, taken + 1
+    return best, chosen
+
+
+@inlined
+def _take_sides(pair: Pair, left: int) -> None:
+    for taken in range(len(pair.codes)):
+        pair.sides[pair.order[taken]] = taken >= left
+
+
+@inlined
+def best_cut(params: SplitParams, node: np.ndarray, pair: Pair, with_sides: bool) -> float:
+    """A threshold, with the missing values on the right (perhaps alone) or else on the left."""
+    cells, best = len(pair.codes), NO_SPLIT
+    lacking = int(pair.codes[0] == MISSING)
+    for missing_left in range(1 + lacking):
+        shift = lacking - missing_left
+        for taken in range(cells):
+            pair.order[taken] = taken + shift
+        pair.order[cells - 1] = 0 if shift else cells - 1
+        best, left = _best_prefix(params, node, pair, missing_left, cells - 1, best)
+        if left and with_sides:
+            _take_sides(pair, left)
+    return best
+
+
+@inlined
+def best_subset(params: SplitParams, node: np.ndarray, pair: Pair, arity: int) -> float:
+    """Two sets of categories; a missing value counts as one more category.
+
+    For two classes or one target, the best pair of sets is a cut of the categories in the order of
+    their means (Breiman and others, 1984), unless a branch's least size rules that cut out.
+    """
+    cells, stats = len(pair.codes), pair.stats
+    if params.mllib:
+        orderings, every = 1, arity <= params.mllib_subsets
+    else:
+        present = 0
+        for column in range(VALUES, VALUES + params.values):
+            node[UNTRIED, column] = 1.0 if params.criterion == VARIANCE else node[TOTAL, column]
+            present += node[UNTRIED, column] > 0
+        two_classes = params.criterion != VARIANCE and present <= params.outputs + 1
+        orderings = 1 if two_classes and params.outputs == 1 else min(present, _ORDERINGS)
+        every = orderings > 1
+        for cell in range(cells):
+            every |= stats[cell, ROWS] < params.min_rows or stats[cell, WEIGHT] < params.min_weight
+        every &= cells <= EVERY_SUBSET and not params.random
+    if every:
+        # MLlib's last category is always on the right; where it is absent, each set comes twice.
+        free = cells if params.mllib and pair.codes[cells - 1] < arity else cells - 1
+        return _best_mask(params, node, pair, free)
+    best = NO_SPLIT
+    for _ in range(1 if params.random else orderings):
+        column = VALUES
+        for other in range(VALUES, VALUES + params.values):
+            column = other if node[UNTRIED, other] > node[UNTRIED, column] else column
+        node[UNTRIED, column] = 0.0
+        for cell in range(cells):
+            pair.keys[cell] = _sort_key(params, pair, cell, column)
+        _sort(pair.order, pair.keys, cells)
+        best, left = _best_prefix(params, node, pair, 0, cells - 1, best)
+        if left:
+            _take_sides(pair, left)
+    return best
+
+
+@inlined
+def _sort_key(params: SplitParams, pair: Pair, cell: int, column: int) -> float:
+    stats = pair.stats[cell]
+    if params.random:
+        word = _u(pair.luck * 2.0**53) * _u(pair.codes[cell] + 1) * _u(0x9E3779B97F4A7C15)
+        return np.float64((word ^ (word >> _u(29))) * _u(0xBF58476D1CE4E5B9))
+    if stats[WEIGHT] <= 0:
+        return np.inf
+    if not params.mllib:
+        return stats[column] / stats[WEIGHT]
+    if params.criterion == VARIANCE:
+        return stats[VALUES] / stats[WEIGHT]
+    return stats[VALUES + 1] if params.values == 2 else impurity_of(params, stats)
+
+
+@helper
+def _sort(order: np.ndarray, keys: np.ndarray, count: int) -> None:
+    """Shell's sort, by key and then by position: it needs no memory and compiles quickly."""
+    for cell in range(count):
+        order[cell] = cell
+    gap = 1
+    while gap * 5 < count:
+        gap = gap * 9 // 4 + 1
+    while gap:
+        for place in range(gap, count):
+            key, cell = keys[place], order[place]
+            while place >= gap:
+                other, other_key = order[_u(place - gap)], keys[_u(place - gap)]
+                if other_key < key or (other_key == key and other < cell):
+                    break
+                keys[_u(place)], order[_u(place)] = other_key, other
+                place -= gap
+            keys[_u(place)], order[_u(place)] = key, cell
+        gap = (gap * 4 - 1) // 9
+
+
+@helper
+def _best_mask(params: SplitParams, node: np.ndarray, pair: Pair, free: int) -> float:
+    """Try every set of the first `free` cells on the left, counting upwards in binary."""
+    clear(node[LEFT])
+    best, chosen = NO_SPLIT, 0
+    for mask in range(1, 1 << free):
+        cell = 0
+        while not mask >> cell & 1:
+            _move_left(node, pair.stats, cell, -1.0, node.shape[1])
+            cell += 1
+        _move_left(node, pair.stats, cell, 1.0, node.shape[1])
+        gain = split_gain(params, node)
+        if is_better(params, gain, best):
+            best, chosen = gain, mask
+    for cell in range(len(pair.codes)):
+        pair.sides[cell] = 1 - (chosen >> cell & 1)
+    return best

@@ -1,0 +1,133 @@
+"""Chooses, for each node, among the best tests of its features."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dtree_spark.common import ragged
+from dtree_spark.common.threads import in_threads
+from dtree_spark.data import hashing
+from dtree_spark.learn.histograms.compact import NodeHistograms, compact
+from dtree_spark.learn.histograms.stats_layout import ENTROPY, VARIANCE
+from dtree_spark.learn.splitting.chosen import ChosenSplits, describe
+from dtree_spark.learn.splitting.gains import NO_SPLIT, TIED_BITS, TIED_SHARE
+from dtree_spark.learn.splitting.params import SLACK, GrowerParams
+from dtree_spark.learn.splitting.search import score
+
+_PAIRS_AT_ONCE = 1 << 20
+
+
+def best_splits(
+    counted: NodeHistograms,
+    totals: np.ndarray,
+    paths: np.ndarray,
+    params: GrowerParams,
+    threads: int,
+) -> Iterator[tuple[np.ndarray, ChosenSplits]]:
+    """Yields the positions of nodes that are to be split, with their splits."""
+    for part in ragged.batches(np.full(len(totals), params.bins.width), _PAIRS_AT_ONCE):
+        among = np.arange(part.start, part.stop)
+        chosen = _best_features(counted.take(part), totals[part], paths[part], params, threads)
+        nodes = among[chosen >= 0]
+        features = chosen[chosen >= 0, None].astype(np.int32)
+        # Searching the winners again costs little, and spares keeping every feature's test.
+        of_nodes, luck = totals[nodes], _luck(paths[nodes], features, params)
+        for chunk in compact(counted.take(nodes), features, params.bins, params.layout):
+            scores = score(chunk, features, of_nodes, luck, params, with_sides=True)
+            done = slice(chunk.first, chunk.first + len(scores.gain))
+            yield nodes[done], describe(chunk, features[done, 0], scores, params)
+
+
+def feature_scores(
+    counted: NodeHistograms,
+    features: np.ndarray,
+    totals: np.ndarray,
+    paths: np.ndarray,
+    params: GrowerParams,
+    threads: int = 1,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gain and the merit of each node's features, both shaped like `features`."""
+
+    def of_columns(columns: np.ndarray) -> np.ndarray:
+        some = np.ascontiguousarray(features[:, columns], np.int32)
+        luck, found = _luck(paths, some, params), np.empty((2, some.size))
+        for chunk in compact(counted, some, params.bins, params.layout):
+            scores = score(chunk, some, totals, luck, params)
+            found[:, chunk.first : chunk.first + len(scores.gain)] = scores.gain, scores.merit
+        return found.reshape(2, *some.shape)
+
+    parts = np.array_split(np.arange(features.shape[1]), min(threads, features.shape[1]))
+    gain, merit = np.concatenate(in_threads(of_columns, parts, threads), axis=2)
+    return gain, merit
+
+
+def _best_features(
+    counted: NodeHistograms,
+    totals: np.ndarray,
+    paths: np.ndarray,
+    params: GrowerParams,
+    threads: int,
+) -> np.ndarray:
+    """-1 for a node that stays a leaf."""
+    width = params.bins.width
+    features = np.broadcast_to(np.arange(width, dtype=np.int32), (len(totals), width))
+    step = params.drawn_features or width
+    if step < width:
+        features = _shuffle(paths, width)
+    chosen, nodes = np.full(len(totals), -1), np.arange(len(totals))
+    for first in range(0, width if params.redraws else 1, step):
+        drawn, stats = features[nodes, first : first + step], totals[nodes]
+        gain, merit = feature_scores(
+            counted.take(nodes), drawn, stats, paths[nodes], params, threads
+        )
+        turn = _choose(gain, merit, stats, params)
+        chosen[nodes[turn >= 0]] = drawn[turn >= 0, turn[turn >= 0]]
+        nodes = nodes[turn < 0]
+        if not len(nodes):
+            break
+    return chosen
+
+
+def _shuffle(paths: np.ndarray, width: int) -> np.ndarray:
+    """For each node, the features in an order that its path decides."""
+    words = hashing.mix(hashing.mix(paths, -3)[:, None], np.arange(width))
+    mask = np.uint64((1 << width.bit_length()) - 1)
+    words = words & ~mask | np.arange(width, dtype=np.uint64)
+    words.sort(axis=1)
+    return (words & mask).astype(np.int32)
+
+
+def _choose(
+    gain: np.ndarray, merit: np.ndarray, totals: np.ndarray, params: GrowerParams
+) -> np.ndarray:
+    """The column of each row's winner, or -1."""
+    if params.split.gain_ratio:
+        return _best_ratio(gain, merit, params)
+    noise = TIED_BITS if params.split.criterion == ENTROPY and not params.split.mllib else 0.0
+    floor = np.full(len(gain), NO_SPLIT if params.splits_at_zero_gain else noise)
+    if params.split.criterion == VARIANCE:  # without gain, it may be that all targets are equal
+        floor[params.layout.impurity(totals) == 0] = 0
+    allowed = (gain > floor[:, None]) & (gain >= params.min_gain) & (merit > NO_SPLIT)
+    merit = np.where(allowed, merit, NO_SPLIT)
+    best = merit.max(axis=1, keepdims=True)
+    tied = best if params.split.mllib else best - np.abs(best) * TIED_SHARE - noise
+    return np.where(allowed.any(axis=1), (merit >= tied).argmax(axis=1), -1)
+
+
+def _best_ratio(gain: np.ndarray, ratio: np.ndarray, params: GrowerParams) -> np.ndarray:
+    """C4.5: the best gain ratio among the tests of at least average gain."""
+    averaged = (gain > NO_SPLIT) & np.asarray(params.averaged)
+    with np.errstate(invalid="ignore"):
+        average = np.where(averaged, gain, 0).sum(axis=1) / averaged.sum(axis=1)
+    ratio = np.where((gain >= average[:, None] - 0.001) & (gain >= params.min_gain), ratio, 0)
+    chosen, best = np.full(len(gain), -1), np.zeros(len(gain))
+    for feature in np.flatnonzero((ratio > SLACK).any(axis=0)):
+        better = ratio[:, feature] > best + SLACK
+        chosen[better], best[better] = feature, ratio[better, feature]
+    return chosen
+
+
+def _luck(paths: np.ndarray, features: np.ndarray, params: GrowerParams) -> np.ndarray:
+    if not params.split.random:
+        return np.empty((0, 0))
+    return hashing.uniform(hashing.mix(~paths[:, None], features))

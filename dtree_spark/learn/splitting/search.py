@@ -1,0 +1,147 @@
+"""The split search: the best test on one feature at one node, from its compact histogram."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dtree_spark.common.jit import inlined, kernel
+from dtree_spark.data.binning.bins import Bins
+from dtree_spark.learn.histograms.compact import CompactHistograms
+from dtree_spark.learn.histograms.stats_layout import ROWS
+from dtree_spark.learn.splitting.binary import EVERY_SUBSET, best_cut, best_subset
+from dtree_spark.learn.splitting.gains import NO_SPLIT, NODE_ROWS, Pair, enter
+from dtree_spark.learn.splitting.multiway import best_known_cut, best_multiway
+from dtree_spark.learn.splitting.params import GrowerParams, SplitParams
+
+_FEW_ROWS = 4  # to a category
+_u = np.uint64
+
+
+class Scores(NamedTuple):
+    gain: np.ndarray  # per pair; NO_TEST if it has no valid test
+    merit: np.ndarray  # what features are compared by: the gain, or C4.5's ratio
+    sides: np.ndarray  # per cell, its branch, or -1 if it has none; sure only if asked for
+
+
+class _Job(NamedTuple):
+    """A chunk to search. Each kind of test has a kernel, compiled only if some table needs it."""
+
+    chunk: CompactHistograms
+    features: np.ndarray  # of every chunk's pairs
+    turns: int  # features to a node
+    categorical: np.ndarray
+    totals: np.ndarray
+    luck: np.ndarray
+    order: np.ndarray
+    keys: np.ndarray
+    out: Scores
+
+
+def score(
+    chunk: CompactHistograms,
+    features: np.ndarray,
+    totals: np.ndarray,
+    luck: np.ndarray,
+    params: GrowerParams,
+    with_sides: bool = False,
+) -> Scores:
+    """`features` and `luck` are [node, turn], `totals` [node, statistic], for all the chunks."""
+    pairs, cells, bins, splits = len(chunk.bounds) - 1, len(chunk.codes), params.bins, params.split
+    scores = Scores(np.full(pairs, NO_SPLIT), np.full(pairs, NO_SPLIT), np.empty(cells, np.int32))
+    node = np.zeros((NODE_ROWS, params.layout.width))
+    tested = features.reshape(-1), features.shape[1], bins.categorical
+    scratch = np.empty(cells, np.uint32), np.empty(cells)
+    job = _Job(chunk, *tested, totals, luck.reshape(-1), *scratch, scores)
+    if bins.categorical.any():
+        _score_multiway(splits, node, job) if splits.multiway else _score_subsets(
+            splits, node, job, bins.starts
+        )
+    if not bins.categorical.all():
+        if splits.gain_ratio:
+            _score_known_cuts(splits, node, job, bins, params.least_gaps)
+        else:
+            _score_cuts(splits, node, job, with_sides)
+    if params.category_penalty:
+        _penalise(chunk, features, totals, params, scores)
+    return scores
+
+
+def _penalise(
+    chunk: CompactHistograms,
+    features: np.ndarray,
+    totals: np.ndarray,
+    params: GrowerParams,
+    scores: Scores,
+) -> None:
+    """By chance, each category beyond two gains about the node's impurity over its rows."""
+    tested = features.reshape(-1)[chunk.first : chunk.first + len(scores.gain)]
+    spare = np.diff(chunk.bounds) - 2
+    pairs = np.flatnonzero(params.bins.categorical[tested] & (spare > 0))
+    stats = totals[(chunk.first + pairs) // features.shape[1]]
+    chance = spare[pairs] * params.layout.impurity(stats) / stats[:, ROWS]
+    # A row that is drawn twice is no new evidence, which tells most where categories are small.
+    chance *= 1 + params.repeats / 2 * np.minimum(1, _FEW_ROWS * spare[pairs] / stats[:, ROWS])
+    merit = scores.merit[pairs] - params.category_penalty * chance
+    # A few categories stay as a last resort, for an exclusive-or, unless other features are drawn.
+    few = (spare[pairs] + 2 <= EVERY_SUBSET) & (params.drawn_features == params.bins.width)
+    last_resort = np.where(few & (merit > NO_SPLIT), 0.0, NO_SPLIT)
+    scores.merit[pairs] = np.where(merit > 0, merit, last_resort)
+
+
+@kernel
+def _score_cuts(params: SplitParams, node: np.ndarray, job: _Job, with_sides: bool) -> None:
+    for index in range(len(job.out.gain)):
+        if _is_due(params, node, job, index, False):
+            gain = best_cut(params, node, _pair(job, index), with_sides)
+            job.out.gain[index] = job.out.merit[index] = gain
+
+
+@kernel
+def _score_subsets(params: SplitParams, node: np.ndarray, job: _Job, starts: np.ndarray) -> None:
+    for index in range(len(job.out.gain)):
+        if _is_due(params, node, job, index, True):
+            feature = job.features[job.chunk.first + index]
+            arity = starts[feature + 1] - starts[feature] - 1
+            gain = best_subset(params, node, _pair(job, index), arity)
+            job.out.gain[index] = job.out.merit[index] = gain
+
+
+@kernel
+def _score_multiway(params: SplitParams, node: np.ndarray, job: _Job) -> None:
+    for index in range(len(job.out.gain)):
+        if _is_due(params, node, job, index, True):
+            job.out.gain[index], job.out.merit[index] = best_multiway(
+                params, node, _pair(job, index)
+            )
+
+
+@kernel
+def _score_known_cuts(
+    params: SplitParams, node: np.ndarray, job: _Job, bins: Bins, gaps: Any
+) -> None:
+    for index in range(len(job.out.gain)):
+        if _is_due(params, node, job, index, False):
+            feature = job.features[job.chunk.first + index]
+            tops = bins.tops[bins.starts[feature] :]
+            found = best_known_cut(params, node, _pair(job, index), tops, gaps[feature])
+            job.out.gain[index], job.out.merit[index] = found
+
+
+@inlined
+def _is_due(
+    params: SplitParams, node: np.ndarray, job: _Job, index: int, categorical: bool
+) -> bool:
+    """Whether the pair is of this kind and has values to tell apart. Enters a new node."""
+    at, turn = divmod(_u(job.chunk.first + index), _u(job.turns))
+    if index == 0 or turn == 0:
+        enter(params, job.totals[at], node)
+    cells = job.chunk.bounds[index + 1] - job.chunk.bounds[index]
+    return cells > 1 and job.categorical[job.features[job.chunk.first + index]] == categorical
+
+
+@inlined
+def _pair(job: _Job, index: int) -> Pair:
+    chunk, luck = job.chunk, job.luck[job.chunk.first + index] if len(job.luck) else 0.0
+    start, stop = chunk.bounds[index], chunk.bounds[index + 1]
+    sides = job.out.sides[start:stop]
+    return Pair(chunk.codes[start:stop], chunk.stats[start:stop], sides, job.order, job.keys, luck)

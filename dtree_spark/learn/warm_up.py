@@ -1,0 +1,34 @@
+"""Gets the kernels that a fit will need compiled or loaded, by fitting a few made-up rows."""
+
+import logging
+import threading
+
+import numpy as np
+import pyarrow as pa
+
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.learn.fit import fit
+from dtree_spark.model.columns import Column
+from dtree_spark.settings.parameters import Settings
+
+log = logging.getLogger("dtree_spark")
+
+
+def fit_toy_table(algorithm: str, task: str) -> None:
+    """Meant for a thread of its own, while Spark starts. It logs nothing."""
+    rows, thread = np.arange(64), threading.get_ident()
+    columns = [Column("number"), Column("kind", "string"), Column("label")]
+    arrays = [pa.array(rows % 7.0), pa.array((rows % 3).astype(str)), pa.array(rows % 21 // 11.0)]
+    by_name = {column.name: array for column, array in zip(columns, arrays, strict=True)}
+    few = {"numTrees": 1} if Settings.applies("numTrees", algorithm, task) else {}
+
+    def from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    log.addFilter(from_elsewhere)
+    try:
+        fit(
+            FrameSource(columns, by_name, {}, 1), Settings.of(algorithm=algorithm, task=task, **few)
+        )
+    finally:
+        log.removeFilter(from_elsewhere)

@@ -1,0 +1,1 @@
+"""Each parameter, declared once, and a record for each algorithm, criterion and pruning method."""

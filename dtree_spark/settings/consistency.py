@@ -1,0 +1,88 @@
+"""Refuses settings that do not apply, or that contradict each other."""
+
+from typing import Any
+
+from dtree_spark.common.errors import DTreeError
+lazy from dtree_spark.settings.parameters import Settings
+
+IMPURITIES = {"classification": ("gini", "entropy"), "regression": ("variance",)}
+# The way of pruning that each parameter belongs to.
+METHOD_OF = {
+    "confidenceFactor": "error-based",
+    "subtreeRaising": "error-based",
+    "ccpAlpha": "cost-complexity",
+    "criticalValue": "critical-value",
+    "prunedLeaves": "optimal",
+}
+_EXCLUSIVE = [
+    ("labelCol", "labelCols"),
+    ("labelCols", "classWeight"),
+    ("labelCols", "thresholds"),
+    ("validationFraction", "validationIndicatorCol"),
+    ("featureCols", "featuresCol"),
+    ("featureCols", "categoricalFeaturesInfo"),
+    ("featuresCol", "categoricalCols"),
+    ("featuresCol", "dropCols"),
+]
+
+
+def check(settings: Settings) -> None:
+    if settings.task == "regression" and settings.algorithm in ("id3", "c45", "adaboost"):
+        raise DTreeError(
+            f"{settings.algorithm} predicts classes only.",
+            "Use cart for regression.",
+            kind="setting",
+        )
+    given = settings.given()
+    for name in given:
+        if not settings.applies(name, settings.algorithm, settings.task):
+            raise settings.misuse_error(name, settings.algorithm, settings.task)
+    for first, second in _EXCLUSIVE:
+        if first in given and second in given:
+            raise DTreeError(
+                f"{first} and {second} contradict each other.", "Set one of them.", kind="setting"
+            )
+    if settings.impurity and settings.impurity not in IMPURITIES[settings.task]:
+        raise DTreeError(
+            f"impurity {settings.impurity!r} does not apply to {settings.task}.",
+            f"Use {' or '.join(IMPURITIES[settings.task])}.",
+            kind="setting",
+        )
+    if settings.frequencyWeights and not settings.weightCol:
+        raise DTreeError(
+            "frequencyWeights describes a column of weights.",
+            "Name it as weightCol.",
+            kind="setting",
+        )
+    if settings.thresholds and settings.thresholds.count(0) > 1:
+        raise DTreeError(
+            "At most one of the thresholds may be 0.", "Raise the others.", kind="setting"
+        )
+    settings.drawn_features(1)
+    _check_pruning(settings, given)
+
+
+def _check_pruning(settings: Settings, given: dict[str, Any]) -> None:
+    method = settings.pruning()
+    for name, needed in METHOD_OF.items():
+        if name in given and method != needed:
+            raise DTreeError(
+                f"{name} belongs to {needed} pruning, not to {method}.",
+                f'Leave it out, or set prune="{needed}".',
+                kind="setting",
+            )
+    if method == "optimal" and not settings.prunedLeaves:
+        raise DTreeError("Optimal pruning needs a size.", "Set prunedLeaves.", kind="setting")
+    if settings.task == "regression" and method in ("error-based", "pessimistic", "minimum-error"):
+        raise DTreeError(
+            f"{method} pruning counts misclassified rows, so it does not apply to regression.",
+            "Use auto, cost-complexity or reduced-error.",
+            kind="setting",
+        )
+    if settings.chooses_held_rows and not settings.holds_out():
+        name = "validationFraction" if settings.validationFraction else "validationIndicatorCol"
+        raise DTreeError(
+            f"{name} chooses rows to hold out, but {method} pruning as set needs none.",
+            'Leave it out, or set prune="reduced-error".',
+            kind="setting",
+        )

@@ -1,0 +1,1 @@
+"""Moves a DataFrame's rows to Python's tasks, for training and for scoring."""

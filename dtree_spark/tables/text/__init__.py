@@ -1,0 +1,1 @@
+"""Parses and types text files and workbooks."""
