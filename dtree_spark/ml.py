@@ -14,6 +14,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.dropin import debug, saving
 from dtree_spark.dropin.stages import Fitted, Trainer, probabilities
 from dtree_spark.dropin.summary import BinarySummary, Summary
+from dtree_spark.settings.algorithms import find_algorithm
 
 __all__ = [
     "DecisionTreeClassificationModel",
@@ -193,8 +194,8 @@ def save_for_mllib(model: Any, path: str | os.PathLike[str]) -> None:
     )
     fitted = forest(held)._set(numTrees=len(held.trees)) if held.trees[1:] else forest._member(held)
     fitted._set(featuresCol=held.vector, labelCol=held.labels[0].name)
-    if held.algorithm in ("id3", "c45") or held.settings.get("impurity") == "entropy":
+    if (find_algorithm(held.algorithm).defaults | held.settings).get("impurity") == "entropy":
         fitted._set(impurity="entropy")
-    if held.thresholds:
-        fitted.setThresholds(held.thresholds)
+    if held.decision.thresholds:
+        fitted.setThresholds(held.decision.thresholds)
     fitted.save(os.fspath(path))

@@ -183,7 +183,7 @@ def _predict(scorer: Scorer, vectors: list[Any]) -> list[float]:
     answers = scorer.answers(scorer.encoder.from_vectors(*points.pack_vectors(vectors)))
     if not model.is_classifier:
         return answers[:, 0].tolist()
-    if model.vote == "mean":
-        return model.decide(answers).astype(float).tolist()
-    order = np.argsort(np.arange(answers.shape[1]) % _VOTE_BUCKETS, kind="stable")
-    return order[answers[:, order].argmax(axis=1)].astype(float).tolist()
+    order = np.arange(answers.shape[1])
+    if model.aggregation.kind == "vote":
+        order = np.argsort(order % _VOTE_BUCKETS, kind="stable")
+    return order[model.decide(answers[:, order])].astype(float).tolist()

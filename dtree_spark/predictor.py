@@ -1,7 +1,8 @@
 """A trained model as users hold it. It needs neither PySpark nor Java."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,8 @@ lazy import pandas as pd
 
 from dtree_spark.common import storage
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.metrics import ErrorSums, accuracy
+from dtree_spark.export.formats import find_export
 from dtree_spark.model.model import Model
 from dtree_spark.model.saving import file
 from dtree_spark.views import nested, rules, text
@@ -64,7 +67,7 @@ class Predictor:
 
     @property
     def feature_importances(self) -> dict[str, float]:
-        """Each feature's share of the impurity that the tests remove."""
+        """Each feature's share of the impurity that the splits remove."""
         return dict(zip(self.features, self.model.importances().tolist(), strict=True))
 
     @property
@@ -132,10 +135,11 @@ class Predictor:
         answers, truth = answers[labelled], truth[labelled]
         if self.model.is_classifier:
             decided = [self.model.decide(answers, output) for output in range(truth.shape[1])]
-            return float((np.column_stack(decided) + 1 == truth).all(axis=1).mean())
-        errors, spread = ((truth - answers) ** 2).mean(axis=0), truth.var(axis=0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return float(np.where(spread > 0, 1 - errors / spread, errors == 0).mean())
+            return accuracy((np.column_stack(decided) + 1 == truth).all(axis=1))
+        sums = [
+            ErrorSums.of(one, other, None) for one, other in zip(truth.T, answers.T, strict=True)
+        ]
+        return float(np.mean([not each.squared if each.r2 is None else each.r2 for each in sums]))
 
     def to_text(self, tree: int = 0, max_depth: int | None = None) -> str:
         """The tree in the layout of Weka's J48; whole, unless `max_depth` is given."""
@@ -150,7 +154,7 @@ class Predictor:
         return nested.to_json(self._outline(tree))
 
     def nodes(self, tree: int = 0) -> pd.DataFrame:
-        """One row for each stored node, with the test that leads into it and its statistics."""
+        """One row for each stored node, with the condition that leads into it and its figures."""
         return table.nodes(self._outline(tree))
 
     def rules(
@@ -184,13 +188,13 @@ class Predictor:
         return rules.to_csv(self.rules(target, top, tree, label))
 
     def explain(self, row: Any, tree: int | None = None) -> list[str]:
-        """The tests that one row passes, from the root down."""
+        """The conditions that one row passes, from the root down."""
         if not _is_one(row):
             raise DTreeError(f"Cannot explain a {type(row).__name__}.", "Give one row, as a dict.")
         return explain(self._outline(self._named_member(tree)), self.scorer, _as_mapping(row))
 
     def leaf(self, rows: Any, tree: int = 0) -> Any:
-        """The id of each row's last node: a leaf, or the test at which it stops or is divided."""
+        """The id of each row's last node: a leaf, or the split at which it stops or is divided."""
         member(self.model, tree)
         ends = np.concatenate([self.scorer.ends(cells, tree) for cells in self._cells(rows)])
         return ends.item(0) if _is_one(rows) else ends
@@ -221,9 +225,19 @@ class Predictor:
         """
         return sql.to_sql(self.model, dialect, output, target, label, tree)
 
+    def export(self, format: str, **options: Any) -> Any:
+        """The model for another program, such as `export("sql", dialect="duckdb")`."""
+        return find_export(format)(self.model, **options)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, here or on any store of the active Spark session."""
         storage.write(path, file.dumps(self.model))
+
+    def adjust(self, vector: str | None, thresholds: Sequence[float] | None) -> Predictor:
+        """With another vector column and other thresholds; itself if they are the same."""
+        model = self.model.with_thresholds(thresholds)
+        is_same = (vector, model.decision) == (self.model.vector, self.model.decision)
+        return self if is_same else Predictor(replace(model, vector=vector))
 
     @cached_property
     def scorer(self) -> Scorer:

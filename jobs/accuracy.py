@@ -21,7 +21,8 @@ from pyspark.sql import SparkSession
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import accuracy_score, r2_score, roc_auc_score
 
-from dtree_spark.learn.fit import fit_frame
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.learn.fit import Training
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
 
@@ -65,7 +66,7 @@ def with_defaults(table: Real, training: pd.DataFrame, held: pd.DataFrame) -> li
     def ours(algorithm: str, rows: pd.DataFrame) -> Predictor:
         task = "regression" if table.regression else "classification"
         settings = Settings.of(algorithm=algorithm, task=task, labelCol=table.label)
-        return Predictor(fit_frame(rows, settings))
+        return Predictor(Training(FrameSource.from_pandas(rows), settings).model())
 
     tree, fewer = ours("cart", training), training[:: -(-len(training) // _MOST_ROWS)]
     cells = [cell(quality_of(tree, table, held)), f"{tree.num_leaves:,}"]

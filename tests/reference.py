@@ -154,7 +154,9 @@ class Checker:
         values = [class_weights(rows)[name] for name in classes] if classes else [mean(rows)]
         assert tree.rows[node] == len(rows)
         assert tree.weight[node] == approx(float(weight_of(rows)), rel=1e-12)
-        assert tree.values[node].tolist() == approx(list(map(float, values)), rel=1e-12)
+        assert [*tree.values[node], *tree.stats[node]] == approx(
+            list(map(float, values)), rel=1e-12
+        )
         assert tree.impurity[node] == approx(float(self.impurity(rows)), abs=1e-11)
 
     def best_splits(self, rows):
@@ -312,7 +314,7 @@ def check_c45(model, expected, node=0):
     """Returns the number of nodes checked."""
     tree, test = model.trees[0], expected.test
     weights = [expected.weights[name] for name in model.labels[0].categories]
-    assert tree.values[node].tolist() == approx(weights, rel=1e-9)
+    assert tree.stats[node].tolist() == approx(weights, rel=1e-9)
     if not test:
         assert tree.feature[node] < 0, f"node {node} should be a leaf"
         return 1

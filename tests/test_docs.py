@@ -29,7 +29,7 @@ def parameters_page():
     lines = [INTRODUCTION, "| Parameter | Default | Only for | Meaning |", "|---|---|---|---|"]
     for name, field in Settings.model_fields.items():
         default = "" if field.default is None else f"`{field.default!r}`"
-        only = ", ".join(field.json_schema_extra["only"])
+        only = Settings.only_for(name)
         values = Settings.model_json_schema()["properties"][name]
         choices = [c for option in values.get("anyOf", [values]) for c in option.get("enum", ())]
         listed = f" One of {', '.join(f'`{choice}`' for choice in choices)}." if choices else ""

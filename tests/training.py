@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from dtree_spark.learn.fit import fit_frame
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.learn.fit import Training
 from dtree_spark.model.saving import file
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
@@ -15,7 +16,7 @@ CATEGORICAL = {"colour", "flag", "shop"}
 def fit(frame, algorithm="cart", **settings):
     """A pandas DataFrame's unpruned tree."""
     settings = Settings.of(algorithm=algorithm, **{"prune": "none"} | settings)
-    return Predictor(fit_frame(frame, settings))
+    return Predictor(Training(FrameSource.from_pandas(frame), settings).model())
 
 
 def estimator(algorithm="cart", **settings):

@@ -24,6 +24,7 @@ import numpy as np
 # Without the runtime (_nrt) a kernel cannot allocate, but passing arrays costs no reference counts.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _unregistered: list[tuple[Callable[..., Any], bool]] = []
+_by_type: list[Callable[..., Any]] = []
 _setup = threading.Lock()
 
 
@@ -39,17 +40,31 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     return function
 
 
+def by_type(method: str) -> Callable[..., Any]:
+    """A function that, in a kernel, inlines this method of its first argument.
+
+    That argument is a named tuple, and each of its types gets a kernel of its own.
+    """
+
+    def call(first: Any, *others: Any) -> Any:
+        return getattr(first, method)(*others)
+
+    call.__name__ = call.__qualname__ = method
+    _by_type.append(call)
+    return call
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function when it is first called. It runs without the GIL."""
-    compiled: list[Callable[..., Any]] = []
+    compiled: dict[type, Callable[..., Any]] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        if not compiled:
+        if (kind := type(arguments[0])) not in compiled:
             with _setup:
-                if not compiled:
-                    compiled.append(_dispatcher(function))
-        return compiled[0](*arguments)
+                if kind not in compiled:
+                    compiled[kind] = _dispatcher(function, kind)
+        return compiled[kind](*arguments)
 
     return cast(Function, call)
 
@@ -96,14 +111,21 @@ def _numba() -> Any:
     return numba
 
 
-def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
+def _find_method(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda first, *others: getattr(first.instance_class, function.__name__)
+
+
+def _dispatcher(function: Callable[..., Any], first: type) -> Callable[..., Any]:
     numba = _numba()
     while _unregistered:
         callee, inline = _unregistered.pop()
         numba.extending.register_jitable(forceinline=inline, **_OPTIONS)(callee)
+    while _by_type:
+        callee, options = _by_type.pop(), _OPTIONS | {"forceinline": True}
+        numba.extending.overload(callee, options, strict=False)(_find_method(callee))
     jit = functools.partial(numba.njit, nogil=True, **_OPTIONS)
     try:
-        stand_in = _stand_in(function)
+        stand_in = _stand_in(function, first)
         code = function.__code__.replace(co_filename=str(stand_in))
         dispatcher = jit(cache=True)(types.FunctionType(code, function.__globals__))
     except OSError, RuntimeError, ImportError:  # nowhere private to write, or no file locks
@@ -116,7 +138,7 @@ def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
         from numba.core.compiler_lock import global_compiler_lock
 
         # Workers that start together wait for the first, then read its result.
-        with global_compiler_lock, open(_stand_in(function)) as lock:
+        with global_compiler_lock, open(_stand_in(function, first)) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             try:
                 return compile_signature(signature)
@@ -131,7 +153,7 @@ def _dispatcher(function: Callable[..., Any]) -> Callable[..., Any]:
     return dispatcher
 
 
-def _stand_in(function: Callable[..., Any]) -> Path:
+def _stand_in(function: Callable[..., Any], first: type) -> Path:
     import fcntl  # noqa: F401  (absent on Windows, which then compiles in each process)
 
     home = Path(tempfile.gettempdir(), f"dtree-spark-kernels-{os.getuid()}")
@@ -139,18 +161,19 @@ def _stand_in(function: Callable[..., Any]) -> Path:
     status = home.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
         raise PermissionError(f"{home} is not private, and a cache holds executable code")
-    path = home / f"{function.__name__}_{_digest(function.__module__)}.py"
+    path = home / f"{function.__name__}_{_digest(function.__module__, first.__module__)}.py"
     with contextlib.suppress(FileExistsError):
         path.touch(exist_ok=False)
     return path
 
 
 @functools.cache
-def _digest(module: str) -> str:
-    """A hash of the module's source and that of the package's modules that it draws on."""
+def _digest(*modules: str) -> str:
+    """A hash of the source of the package's modules among these, and of those that they draw on."""
     package = __name__.partition(".")[0]
     digest = hashlib.sha256()
-    pending, seen = [module], {module}
+    pending = [name for name in dict.fromkeys(modules) if name.startswith(f"{package}.")]
+    seen = set(pending)
     while pending:
         name = pending.pop()
         path = name.partition(".")[2].replace(".", "/") + ".py"

@@ -97,6 +97,7 @@ def assign(
                 column=marker,
             )
         _claim(taken, marker, "validation mark")
+    like_mllib = settings.record.like_mllib
     roles = Roles(
         (),
         labels,
@@ -104,8 +105,8 @@ def assign(
         settings.weightCol,
         group,
         marker,
-        settings.keeps_weightless,
-        stratifies=settings.algorithm != "mllib",
+        like_mllib,
+        stratifies=not like_mllib,
     )
     dropped = {table.get(name, "dropped").name for name in settings.dropCols or ()} | {group}
     dropped |= {column.name for column in columns if _TUNERS_DRAW.fullmatch(column.name)}
@@ -253,11 +254,11 @@ def _feature(column: Column, as_categories: bool, settings: Settings) -> Column:
     if column.type == "binary" or not is_known_type(column.type):
         remedy = "Name it as featuresCol" if column.type == VECTOR else "Flatten or cast it"
         raise DTreeError(
-            f"Column {column.name!r} holds {column.type}, which a tree cannot test.",
+            f"Column {column.name!r} holds {column.type}, which a tree cannot split on.",
             f"{remedy}, or leave it out with dropCols.",
             column=column.name,
         )
-    if as_categories or settings.algorithm == "id3":  # which has a branch for each band
+    if as_categories or settings.record.integer_categories:  # a branch for each band
         column = replace(column, ordered=False)
     if as_categories or column.type in ("string", "boolean"):
         return replace(column, categories=column.categories or ())

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import pyarrow as pa
 
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.data import strata
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import Roles, check_width
@@ -56,7 +57,7 @@ class SampleFilter(NamedTuple):
         return self.ceiling == 2**63 - 1
 
     def labels(self, roles: Roles) -> tuple[list[Column], list[Column]]:
-        """What a batch of sieved rows needs as its `coded` and its `targets`."""
+        """What a batch of filtered rows needs as its `coded` and its `targets`."""
         wanted = [roles.labels[0]] if self.rare else []
         return ([], wanted) if roles.targets else (wanted, [])
 
@@ -73,7 +74,7 @@ class Source(Protocol):
     def count(self, roles: Roles) -> RowCounts: ...
 
     def numbers(self, roles: Roles, sample_filter: SampleFilter) -> Partitions[Batch]:
-        """The numbers, weights and `sieve.labels` of at least the rows that pass the sieve."""
+        """The numbers, weights and wanted labels of at least the rows that pass the filter."""
 
     def batches(self, roles: Roles) -> Partitions[Batch]: ...
 
@@ -86,6 +87,17 @@ class TableSource(Source, Protocol):
     """Of a table with named columns."""
 
     def first_values(self, name: str, rows: int) -> list[Any]: ...
+
+
+def check_weights(weights: np.ndarray, column: str | None = None) -> None:
+    if (wrong := weights[~((weights >= 0) & (weights < np.inf))]).size:
+        found = "a missing weight" if np.isnan(wrong[0]) else f"the weight {wrong[0]:g}"
+        raise DTreeError(
+            f"Column {column!r} holds {found}." if column else f"A row has {found}.",
+            "Make every weight a finite number that is not negative, or filter those rows out.",
+            column=column,
+            value=wrong.item(0),
+        )
 
 
 def task_count(rows: int, columns: int, cores: int) -> int:

@@ -42,11 +42,6 @@ def classes(count: int) -> tuple[float, ...]:
     return tuple(map(float, range(count)))
 
 
-def arities(model: Model) -> np.ndarray:
-    """Each feature's number of categories, and a last 0 that a leaf's feature finds."""
-    return np.array([*(len(column.categories or ()) for column in model.features), 0])
-
-
 def left_sets(tree: Tree, arities: np.ndarray) -> Sets:
     """The categories that each node sends left."""
     owners = ragged.owners(tree.listed_count)
@@ -99,5 +94,5 @@ def leaf_numbers(tree: Tree) -> np.ndarray:
 def predictions(model: Model, tree: Tree) -> np.ndarray:
     """Each node's class or mean."""
     if not model.is_classifier:
-        return tree.values[:, 0]
-    return model.decide(model.answers(tree)).astype(np.float64)
+        return tree.values[:, 0].copy()
+    return model.decide(model.leaf_values(tree)).astype(np.float64)

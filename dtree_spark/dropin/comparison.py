@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
 from pyspark.ml import classification, regression
 from pyspark.sql import DataFrame, functions
 
@@ -16,10 +18,14 @@ from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.dropin.difference import first_difference
 from dtree_spark.dropin.preparation import Preparation
 from dtree_spark.dropin.writing import MLLIB_DEPTH
+from dtree_spark.evaluation.metrics import Outcome
+from dtree_spark.model.columns import Column
+from dtree_spark.settings.algorithms import ALGORITHMS
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark import failures
 from dtree_spark.spark.dataframes import schema
 from dtree_spark.spark.estimators import estimator_for
+from dtree_spark.spark.evaluation import sum_outcomes
 from dtree_spark.spark.fitted import TreeModel
 
 log = logging.getLogger("dtree_spark")
@@ -30,7 +36,6 @@ COLUMNS = (
 # What both sides are given, with MLlib's defaults.
 TREE = {"impurity": None, "maxDepth": 5, "maxBins": 32, "minInstancesPerNode": 1, "minInfoGain": 0}
 FOREST = {"numTrees": 20, "featureSubsetStrategy": "auto", "subsamplingRate": 1, "bootstrap": True}
-_NAMES = {"cart": "CART", "id3": "ID3", "c45": "C4.5", "forest": "Forest", "adaboost": "AdaBoost"}
 _WARM_UP_ROWS = 1.2 * WHOLE_ROWS  # enough to take the paths that a large table takes
 
 
@@ -108,7 +113,8 @@ def _cache(frame: DataFrame, cleanup: contextlib.ExitStack) -> DataFrame:
 def _shared_values(
     settings: Settings, algorithm: str | None, preparation: Preparation, rows: int
 ) -> dict[str, Any]:
-    defaults: dict[str, Any] = TREE | (FOREST if algorithm in ("forest", "adaboost") else {})
+    is_ensemble = algorithm and "numTrees" in ALGORITHMS[algorithm].parameters
+    defaults: dict[str, Any] = TREE | (FOREST if is_ensemble else {})
     given = settings.given() | {"seed": settings.seed}
     shared: dict[str, Any] = {
         name: given.get(name, defaults.get(name)) for name in (*defaults, "seed")
@@ -147,18 +153,18 @@ def _on_vectors(preparation: Preparation, shared: dict[str, Any]) -> list[_Conte
 
 def _native(settings: Settings, algorithm: str | None, shared: dict[str, Any]) -> list[_Contender]:
     columns = {name: getattr(settings, name) for name in COLUMNS}
-    trees = ["cart", "id3", "c45"] if settings.task == "classification" else ["cart"]
-    kinds, contenders = [algorithm] if algorithm else trees, []
-    for kind in kinds:
+    trees = [r for r in ALGORITHMS.values() if "prune" in r.parameters and settings.task in r.tasks]
+    records, contenders = [ALGORITHMS[algorithm]] if algorithm else trees, []
+    for record in records:
         values = shared | {"prune": "none", "maxBins": min(shared["maxBins"], 65_535)}
-        if kind == "adaboost":  # on stumps, unless a depth is asked for
+        if "maxDepth" in record.defaults:  # on stumps, unless a depth is asked for
             values["maxDepth"] = settings.maxDepth
-        values = {k: v for k, v in values.items() if Settings.applies(k, kind, settings.task)}
-        estimator = estimator_for(Settings.of(algorithm=kind, **columns, **values))
-        contenders.append(_Contender(_NAMES[kind], estimator.fit))
+        values = {k: v for k, v in values.items() if Settings.applies(k, record, settings.task)}
+        estimator = estimator_for(Settings.of(algorithm=record.name, **columns, **values))
+        contenders.append(_Contender(record.title, estimator.fit))
     if "numTrees" not in shared:
-        estimator = estimator_for(Settings.of(algorithm=kinds[0], seed=settings.seed, **columns))
-        contenders.append(_Contender(f"{_NAMES[kinds[0]]}, its defaults", estimator.fit))
+        usual = Settings.of(algorithm=records[0].name, seed=settings.seed, **columns)
+        contenders.append(_Contender(f"{records[0].title}, its defaults", estimator_for(usual).fit))
     return contenders
 
 
@@ -216,21 +222,33 @@ def _qualities(
     scored = scored.select(*kept, "truth", "weight", "a", "b").toDF(*test.columns, *added[:4])
     for model, name in zip(fitted[2:], added[4:], strict=True):
         scored = TreeModel(model.predictor, predictionCol=name, probabilityCol="").transform(scored)
-    kind = "string" if classifies else "double"
-    guesses = [f"CAST(`{name}` AS {kind}) AS p{place}" for place, name in enumerate(added[2:])]
-    scored = scored.selectExpr(f"`{added[0]}` AS truth", f"`{added[1]}` AS w", *guesses)
+    labels = [Column("", "string", tuple(preparation.classes)) if classifies else Column("")] * len(
+        fitted
+    )
+    wanted = [
+        f"CAST(`{name}` AS {'double' if at == 1 else labels[0].type}) AS c{at}"
+        for at, name in enumerate(added)
+    ]
 
-    def mean(sql: str) -> str:
-        return f"try_divide(sum(w * CAST({sql} AS double)), sum(w))"
+    def read(arrays: list[pa.Array]) -> list[Outcome]:
+        """Each model's predictions, and then whether they are MLlib's."""
+        truth, *guesses = map(labels[0].encode, [arrays[0], *arrays[2:]])
+        weights, no_shares = Column("").encode(arrays[1]), np.empty((len(truth), 0))
+        agreeing = (2.0 - np.isclose(each, guesses[0], 1e-9, 0) for each in guesses)
+        pairs = [
+            *((truth, each) for each in guesses),
+            *((np.ones(len(truth)), each) for each in agreeing),
+        ]
+        return [Outcome(*pair, no_shares, weights) for pair in pairs]
 
-    def measures(guess: str) -> dict[str, str]:
-        if classifies:
-            return {"accuracy": mean(f"{guess} = truth"), "agreement": mean(f"{guess} = p0")}
-        return {
-            "rmse": f"sqrt({mean(f'pow({guess} - truth, 2)')})",
-            "agreement": mean(f"abs({guess} - p0) <= 1e-9 * abs(p0)"),
-        }
-
-    wanted = [measures(f"p{place}") for place in range(len(fitted))]
-    found = iter(scored.selectExpr(*(sql for each in wanted for sql in each.values())).collect()[0])
-    return [{name: next(found) for name in each} for each in wanted]
+    labels += [Column("", "boolean", (True, False))] * len(fitted)
+    sums = sum_outcomes(scored.selectExpr(*wanted), labels, lambda batches: map(read, batches))
+    name = "accuracy" if classifies else "rmse"
+    if not sums.rows:
+        return [{name: None, "agreement": None}] * len(fitted)
+    first = sums.figures(labels)
+    figures = [first, *first["other_labels"]]
+    return [
+        {name: own[name], "agreement": alike["accuracy"]}
+        for own, alike in zip(figures, figures[len(fitted) :], strict=False)
+    ]

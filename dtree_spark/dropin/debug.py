@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,11 +22,11 @@ def java_number(number: float) -> str:
 
 
 def tree_text(model: Model) -> str:
-    return "".join(_lines(model, model.trees[0], binary.arities(model), 2))
+    return "".join(_lines(model, model.trees[0], model.arities, 2))
 
 
 def forest_text(model: Model, api: binary.Api) -> str:
-    weight, arities = " (weight 1.0)" if api == "ml" else "", binary.arities(model)
+    weight, arities = " (weight 1.0)" if api == "ml" else "", model.arities
     return "".join(
         f"  Tree {number}{weight}:\n" + "".join(_lines(model, tree, arities, 4))
         for number, tree in enumerate(model.trees)
@@ -37,7 +36,7 @@ def forest_text(model: Model, api: binary.Api) -> str:
 def _lines(model: Model, tree: Tree, arities: np.ndarray, margin: int) -> Iterator[str]:
     left = binary.left_sets(tree, arities)
     bounds, members = ragged.offsets(left.sizes).tolist(), left.members.tolist()
-    predicted = binary.predictions(replace(model, thresholds=None), tree).tolist()
+    predicted = binary.predictions(model.with_thresholds(None), tree).tolist()
     features, thresholds = tree.feature.tolist(), tree.threshold.tolist()
     children, learned = tree.first_child.tolist(), np.where(tree.saw_missing, tree.missing, -1)
     pending = [(0, " " * margin, "")]  # each node with the line that leads into it

@@ -10,7 +10,7 @@ _ROUNDING = 1e-9  # sums of fractional labels depend on their order
 
 
 def first_difference(theirs: str, ours: str, names: Sequence[str]) -> dict[str, Any] | None:
-    """The tests that lead to the node, and what each tree has there. None if they are equal."""
+    """The splits that lead to the node, and what each tree has there. None if they are equal."""
     path: list[str] = []
     for their_line, our_line in zip(theirs.splitlines()[1:], ours.splitlines()[1:], strict=False):
         del path[len(their_line) - len(their_line.lstrip()) - 2 :]
@@ -35,6 +35,6 @@ def _same(first: str, second: str) -> bool:
 
 
 def _by_name(line: str, names: Sequence[str]) -> str:
-    if test := re.search(r"\(feature (\d+) (.*)\)", line):
-        return f"{names[int(test[1])]} {test[2]}"
+    if split := re.search(r"\(feature (\d+) (.*)\)", line):
+        return f"{names[int(split[1])]} {split[2]}"
     return line.strip().replace("Predict:", "a leaf of")

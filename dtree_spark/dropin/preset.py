@@ -10,16 +10,18 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.source import Source
 from dtree_spark.dropin import binary
 from dtree_spark.learn.fit import fit
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
+from dtree_spark.settings.algorithms import MLLIB_FOREST, MLLIB_TREE, Algorithm
 from dtree_spark.settings.parameters import Settings, parameter
 
 _MOST_BINS = 65_535
 
 
 class Preset(Settings):
-    algorithm: Literal["mllib"] = parameter("mllib", "MLlib's tree.")  # type: ignore[assignment]
+    algorithm: Literal["mllib"] = parameter("mllib", "MLlib's tree.")
     api: binary.Api = parameter("ml", "Which of MLlib's two interfaces is followed.")
     forest: bool = parameter(False, "Whether a forest is grown.")
     numClasses: int | None = parameter(
@@ -41,16 +43,8 @@ class Preset(Settings):
         return {name: value for name, value in super().for_file().items() if name in given}
 
     @property
-    def grows_forest(self) -> bool:
-        return self.forest
-
-    @property
-    def keeps_weightless(self) -> bool:
-        return True
-
-    @property
-    def whole_rows(self) -> int:
-        return max((self.maxBins or 0) ** 2, 10_000)
+    def record(self) -> Algorithm:
+        return MLLIB_FOREST if self.forest else MLLIB_TREE
 
     def declared_label(self, label: Column, present: list[Any]) -> Column:
         if not label.is_number:
@@ -79,10 +73,10 @@ def grow(source: Source, preset: Preset) -> Model:
     model = fit(source, preset)
     label = model.labels[0]
     classes = label.categories and binary.classes(len(label.categories))
-    arities = binary.arities(model)
+    arities = model.arities
     trees = []
     for tree in model.trees:
-        tree = _merge_leaves(tree, model.is_classifier) if preset.pruneTree else tree
+        tree = _merge_leaves(tree, binary.predictions(model, tree)) if preset.pruneTree else tree
         trees.append(
             binary.with_left_sets(tree, binary.left_sets(tree, arities), arities, preset.api)
         )
@@ -91,14 +85,12 @@ def grow(source: Source, preset: Preset) -> Model:
         model,
         labels=(replace(label, type="double", categories=classes),),
         trees=tuple(trees),
-        vote="majority" if votes else "mean",
+        aggregation=Aggregation("vote" if votes else "mean"),
     )
 
 
-def _merge_leaves(tree: Tree, is_classifier: bool) -> Tree:
+def _merge_leaves(tree: Tree, predicted: np.ndarray) -> Tree:
     """Sibling leaves that predict the same become one, from the bottom up."""
-    values = tree.values.copy()
-    predicted = values.argmax(axis=1) if is_classifier else values[:, 0]
     is_leaf = tree.feature < 0
     for level in reversed(list(tree.levels())):
         splits = level[~is_leaf[level]]
@@ -106,4 +98,5 @@ def _merge_leaves(tree: Tree, is_classifier: bool) -> Tree:
         same = is_leaf[left] & is_leaf[left + 1] & (predicted[left] == predicted[left + 1])
         is_leaf[splits[same]] = True
         predicted[splits[same]] = predicted[left[same]]  # the parent's own mean may round otherwise
+    values = predicted[:, None] if tree.values.size else tree.values
     return replace(tree, values=values).cut(np.flatnonzero(is_leaf)).subtree()

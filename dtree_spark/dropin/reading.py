@@ -14,7 +14,9 @@ import pyarrow.parquet as pq
 from dtree_spark.common import limits, ragged, storage
 from dtree_spark.common.errors import DTreeError, ModelFileError
 from dtree_spark.dropin import binary
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.saving import file
 from dtree_spark.model.saving.checks import check_model, check_shape
@@ -59,7 +61,7 @@ class _Nodes(NamedTuple):
     left: np.ndarray  # a child's id, or -1
     right: np.ndarray
     feature: np.ndarray
-    arity: np.ndarray  # of a categorical test; else 0
+    arity: np.ndarray  # of a categorical split; else 0
     threshold: np.ndarray
     categories: pa.Array  # lists of those that go left
     statistics: dict[str, np.ndarray]  # by the names of `Tree`'s arrays
@@ -148,7 +150,9 @@ def _ml_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
         {
             "rows": _numbers(columns["rawCount"]) if "rawCount" in columns else np.rint(weight),
             "weight": weight,
-            "values": stats if classes else _numbers(columns["prediction"])[:, None],
+            "stats" if classes else "values": stats
+            if classes
+            else _numbers(columns["prediction"])[:, None],
             "impurity": _impurity(stats, weight, params["impurity"].lower()),
             "gain": _numbers(columns["gain"]).clip(0),
         },
@@ -160,7 +164,7 @@ def _ml_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
         model,
         labels=(replace(model.labels[0], name=params.get("labelCol", "label")),),
         vector=params.get("featuresCol", "features"),
-        thresholds=tuple(map(float, params.get("thresholds", ()))) or None,
+        decision=Decision(tuple(map(float, params.get("thresholds", ()))) or None),
         settings={"impurity": params["impurity"].lower()},
         training={"rows": int(model.trees[0].rows[0])} if len(model.trees) == 1 else {},
     )
@@ -196,7 +200,7 @@ def _rdd_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
         _numbers(columns["split.threshold"]),
         categories,
         {
-            "values": values,
+            "stats" if is_classifier else "values": values,
             "impurity": _numbers(columns["impurity"]).clip(0),
             "gain": _numbers(columns["infoGain"]).clip(0),
         },
@@ -205,8 +209,8 @@ def _rdd_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
     model = _model(nodes, width, values.shape[1] if is_classifier else None, "mllib")
     if len(model.trees) != (len(forest["treeWeights"]) if forest else 1):
         raise ValueError("some of its trees are absent")
-    vote = "majority" if forest and is_classifier else "mean"
-    return replace(model, vote=vote, training={"open_ended": True})  # type: ignore[arg-type]
+    vote = "vote" if forest and is_classifier else "mean"
+    return replace(model, aggregation=Aggregation(vote), training={"open_ended": True})  # type: ignore[arg-type]
 
 
 def _class_shares(predicted: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -240,9 +244,9 @@ def _tree(nodes: _Nodes, rows: np.ndarray, arities: np.ndarray, api: binary.Api)
     rows = _breadth_first(nodes, rows)
     splits = nodes.left[rows] >= 0
     categorical = nodes.arity[rows] > 0
-    tree = Tree.leaves(len(rows), nodes.statistics["values"].shape[1])
-    for name, statistic in nodes.statistics.items():
-        getattr(tree, name)[:] = statistic[rows]
+    tree = Tree.leaves(len(rows), 0)
+    given = nodes.statistics.items()
+    tree = replace(tree, **{k: v[rows].astype(getattr(tree, k).dtype) for k, v in given})
     tree.feature[:] = np.where(splits, nodes.feature[rows], LEAF)
     tree.threshold[:] = np.where(splits & ~categorical, nodes.threshold[rows], np.nan)
     tree.child_count[:] = 2 * splits

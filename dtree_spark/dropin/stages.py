@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, ClassVar, Self
 
@@ -16,6 +15,7 @@ from pyspark.ml.util import MLReadable, MLWritable
 from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.dropin import binary, points, saving
 from dtree_spark.dropin.preset import Preset, grow
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
@@ -80,9 +80,7 @@ class Trainer(_Stage):
         preset = Preset.from_mllib(task=self._task, forest="numTrees" in names, **values)
         with open_table(dataset) as source:
             model = grow(source, preset)
-        fitted = self._model(
-            replace(model, thresholds=model.checked_thresholds(self._value("thresholds")))
-        )
+        fitted = self._model(model.with_thresholds(self._value("thresholds")))
         return self._copyValues(fitted)._resetUid(self.uid)
 
 
@@ -94,10 +92,8 @@ class Fitted(_Stage):
     @property
     def predictor(self) -> Predictor:
         """The same model without Spark, with the present `featuresCol` and `thresholds`."""
-        model = self._predictor.model
-        now = self._value("featuresCol"), model.checked_thresholds(self._value("thresholds"))
-        if now != (model.vector, model.thresholds):
-            self._predictor = Predictor(replace(model, vector=now[0], thresholds=now[1]))
+        now = self._value("featuresCol"), self._value("thresholds")
+        self._predictor = self._predictor.adjust(*now)
         return self._predictor
 
     @property
@@ -191,12 +187,12 @@ def _prediction(
 ) -> pa.Array:
     if not scorer.model.is_classifier:
         return pa.array(answers[:, 0])
-    decided = scorer.model.decide(answers) if by_thresholds else answers.argmax(axis=1)
-    return pa.array(decided.astype(np.float64))
+    decision = scorer.model.decision if by_thresholds else Decision()
+    return pa.array(decision.decide(answers).astype(np.float64))
 
 
 def _class_weights(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
-    return as_lists(scorer.model.trees[0].values.take(scorer.ends(cells), axis=0))
+    return as_lists(scorer.model.trees[0].stats.take(scorer.ends(cells), axis=0))
 
 
 def _summed_probabilities(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:

@@ -7,6 +7,9 @@ import numpy as np
 from pyspark.ml.functions import vector_to_array
 from pyspark.sql import Column, DataFrame, functions
 
+from dtree_spark.common.metrics import ClassTotals
+from dtree_spark.spark.dataframes import sql
+
 _CURVE_POINTS = 1000  # as in MLlib
 _SCORE_DIGITS = 6  # bounds what the driver collects
 
@@ -37,22 +40,18 @@ class Summary:
 
     @property
     def recallByLabel(self) -> list[float]:
-        _, right, actual, _ = self._counts
-        return _ratio(right, actual).tolist()
+        return np.nan_to_num(self._counts[1].recall).tolist()
 
     @property
     def precisionByLabel(self) -> list[float]:
-        _, right, _, predicted = self._counts
-        return _ratio(right, predicted).tolist()
+        return np.nan_to_num(self._counts[1].precision).tolist()
 
     @property
     def falsePositiveRateByLabel(self) -> list[float]:
-        _, right, actual, predicted = self._counts
-        return _ratio(predicted - right, actual.sum() - actual).tolist()
+        return np.nan_to_num(self._counts[1].false_positive_rate).tolist()
 
     def fMeasureByLabel(self, beta: float = 1.0) -> list[float]:
-        _, right, actual, predicted = self._counts
-        return _ratio((1 + beta**2) * right, beta**2 * actual + predicted).tolist()
+        return np.nan_to_num(self._counts[1].f_measure(beta)).tolist()
 
     @property
     def weightedRecall(self) -> float:
@@ -73,15 +72,17 @@ class Summary:
     weightedTruePositiveRate = weightedRecall
 
     def _weighted(self, by_label: list[float]) -> float:
-        return float(np.average(by_label, weights=self._counts[2]))
+        return self._counts[1].average(np.array(by_label))
 
     @cached_property
-    def _counts(self) -> tuple[np.ndarray, ...]:
-        """The labels, and for each the weight of rows predicted rightly, present and predicted."""
-        truth, predicted, weight = self._weights_by(_column(self.predictionCol))
+    def _counts(self) -> tuple[np.ndarray, ClassTotals]:
+        """The labels that occur, and their totals."""
+        truth, guess, weights = self._weights_by(_column(self.predictionCol))
+        totals = ClassTotals.of(
+            truth.astype(int), guess.astype(int), weights, int(max(*truth, *guess)) + 1
+        )
         labels = np.unique(truth)
-        is_true, is_predicted = labels[:, None] == truth, labels[:, None] == predicted
-        return labels, (is_true & is_predicted) @ weight, is_true @ weight, is_predicted @ weight
+        return labels, ClassTotals(*(part[labels.astype(int)] for part in totals))
 
     def _weights_by(self, key: Column) -> np.ndarray:
         label = _column(self.labelCol).cast("double")
@@ -140,7 +141,7 @@ class BinarySummary(Summary):
 
 
 def _column(name: str) -> Column:
-    return functions.col("`" + name.replace("`", "``") + "`")
+    return functions.col(sql.name(name))
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -16,17 +16,19 @@ MLLIB_DEPTH = 30
 
 def obstacle(model: Model, api: binary.Api) -> tuple[str, str] | None:
     """Why MLlib could not predict as the model does, with a remedy. None if it could."""
+    if model.aggregation.kind == "sum" or model.decision.costs:
+        return "it sums its trees or decides by costs", "Train a tree or a forest without them"
     if len(model.labels) > 1:
         return "it predicts several labels", "Train one model for each"
-    if len(set(model.tree_weights or ())) > 1:
+    if len(set(model.aggregation.weights or ())) > 1:
         return "its trees have different weights", "Train a forest instead"
     if model.is_classifier and len(model.trees) > 1:
-        if (model.vote == "majority") != (api == "mllib"):
+        if (model.aggregation.kind == "vote") != (api == "mllib"):
             other = "mllib" if api == "ml" else "ml"
             return f"forests of pyspark.{api} vote in another way", f"Save it for pyspark.{other}"
-        if api == "mllib" and model.thresholds:
+        if api == "mllib" and model.decision.thresholds:
             return "forests of pyspark.mllib have no thresholds", "Train it without them"
-    arities = binary.arities(model)
+    arities = model.arities
     for tree in model.trees:
         multiway = (arities[tree.feature] > 0) & (tree.otherwise == STOP)
         many = multiway & ((arities[tree.feature] != 2) | (tree.child_count != 2))
@@ -60,7 +62,7 @@ def on_vectors(model: Model, api: binary.Api) -> Model:
     features, places = zip(*map(_as_numbers, model.features), strict=True)
     label, classes = _as_numbers(model.labels[0])
     label = replace(label, type="double")
-    thresholds = model.thresholds
+    thresholds = model.decision.thresholds
     if model.is_classifier:
         label = replace(label, categories=binary.classes(len(label.categories or ())))
         thresholds = thresholds and tuple(_spread(np.array([thresholds]), classes, 1)[0].tolist())
@@ -69,19 +71,18 @@ def on_vectors(model: Model, api: binary.Api) -> Model:
         features=features,
         labels=(label,),
         vector=model.vector or "features",
-        thresholds=thresholds,
-        tree_weights=None,
-        class_weights=None,
+        aggregation=replace(model.aggregation, weights=None),
+        decision=replace(model.decision, thresholds=thresholds),
     )
-    before, after = np.array([*map(len, places), 0]), binary.arities(result)
+    before, after = np.array([*map(len, places), 0]), result.arities
     numbers, trees = np.concatenate(places), []
     for tree in model.trees:
         left = binary.left_sets(tree, before)
         owners = ragged.owners(left.sizes)
         members = numbers[ragged.offsets(before)[tree.feature[owners]] + left.members]
         tree = binary.with_left_sets(tree, binary.Sets.of(owners, members, len(tree)), after, api)
-        values = _spread(tree.values, classes, 0) if model.is_classifier else tree.values
-        trees.append(replace(tree, values=values))
+        stats = _spread(tree.stats, classes, 0) if model.is_classifier else tree.stats
+        trees.append(replace(tree, stats=stats, counts=tree.counts[:, :0]))
     return replace(result, trees=tuple(trees))
 
 
@@ -107,9 +108,9 @@ def _spread(values: np.ndarray, places: np.ndarray, blank: float) -> np.ndarray:
 
 def ml_nodes(model: Model, is_forest: bool) -> list[pa.RecordBatch]:
     """A batch for each tree."""
-    arities, batches = binary.arities(model), []
+    arities, batches = model.arities, []
     for number, tree in enumerate(model.trees):
-        nodes = _ml_nodes(replace(model, thresholds=None), tree, arities)
+        nodes = _ml_nodes(model.with_thresholds(None), tree, arities)
         if is_forest:
             nodes = _struct(treeID=_ints(np.full(len(tree), number)), nodeData=nodes)
         batches.append(pa.RecordBatch.from_struct_array(nodes))
@@ -122,7 +123,7 @@ def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
     sizes = left.sizes + ordered
     operands = np.repeat(tree.threshold, sizes)
     operands[np.isnan(operands)] = left.members
-    stats = tree.values
+    stats = tree.stats
     if not model.is_classifier:
         means = tree.values[:, 0]
         stats = np.column_stack([np.ones(len(tree)), means, tree.impurity + means**2])
@@ -146,7 +147,7 @@ def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
 
 def rdd_nodes(model: Model) -> list[pa.RecordBatch]:
     """A batch for each tree."""
-    arities = binary.arities(model)
+    arities = model.arities
     return [
         pa.RecordBatch.from_struct_array(_rdd_nodes(model, number, arities))
         for number in range(len(model.trees))
@@ -161,7 +162,7 @@ def _rdd_nodes(model: Model, number: int, arities: np.ndarray) -> pa.StructArray
         ids[tree.children(splits)] = (2 * ids[splits, None] + [0, 1]).ravel()
     predicted, shares = binary.predictions(model, tree), np.full(len(tree), -1.0)
     if model.is_classifier:
-        shares = model.answers(tree)[np.arange(len(tree)), predicted.astype(int)]
+        shares = tree.leaf_values()[np.arange(len(tree)), predicted.astype(int)]
     return _struct(
         treeId=_ints(np.full(len(tree), number)),
         nodeId=_ints(ids),

@@ -12,7 +12,7 @@ _FAR = 0.1  # a difference of shares
 
 
 class Drift:
-    """Counts, for each tested column, among the rows that have been scored."""
+    """Counts, for each used column, among the rows that have been scored."""
 
     def __init__(self, model: Model) -> None:
         self.columns = [] if model.vector else [model.features[at] for at in model.used_features]

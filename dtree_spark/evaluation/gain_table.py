@@ -16,10 +16,10 @@ from dtree_spark.learn.growing.growth import Growth
 from dtree_spark.learn.growing.passes import PartitionedRows
 from dtree_spark.learn.histograms.compact import CompactHistograms, NodeHistograms, compact
 from dtree_spark.learn.histograms.dense import GroupedRows
-from dtree_spark.learn.histograms.stats_layout import GINI, VALUES, WEIGHT, StatsLayout
+from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT, StatsLayout
 from dtree_spark.learn.splitting.chosen import describe
-from dtree_spark.learn.splitting.gains import NO_SPLIT
-from dtree_spark.learn.splitting.params import GrowerParams
+from dtree_spark.learn.splitting.criteria.gini import Gini
+from dtree_spark.learn.splitting.params import NO_SPLIT, GrowerParams
 from dtree_spark.learn.splitting.search import score
 from dtree_spark.model.columns import Column
 from dtree_spark.model.router import RowAssignments
@@ -81,15 +81,15 @@ class GainTable:
 
 
 def gain_table(training: Training) -> GainTable:
-    """By the training's rules, which are ID3's."""
-    params, roles = training.params, training.table.roles
+    """By the training's parameters, which are ID3's."""
+    params, roles = training.trainer.params, training.table.roles
     layout, figures, keys, counts = params.layout, {}, [], []
-    gini = replace(layout, criterion=GINI)
+    gini = replace(params, criterion=Gini.of(layout))
     for feature, cells in enumerate(_histograms(training)):
         column, total = roles.features[feature], _total(cells.stats, layout)
         values, stats, threshold = _values(column, feature, cells, total, params)
-        shares, entropy = stats[:, WEIGHT] / total[0, WEIGHT], layout.impurity(total).item()
-        remaining = min(entropy, float((shares * layout.impurity(stats)).sum()))
+        shares, entropy = stats[:, WEIGHT] / total[0, WEIGHT], params.impurity(total).item()
+        remaining = min(entropy, float((shares * params.impurity(stats)).sum()))
         spread = -(shares * np.log2(shares, np.zeros(len(shares)), where=shares > 0)).sum()
         figures[column.name] = {
             "conditional_entropy": remaining,
@@ -120,7 +120,7 @@ def gain_table(training: Training) -> GainTable:
 
 def _histograms(training: Training) -> Iterator[CompactHistograms]:
     """The root's, one feature after another."""
-    table, params, root = training.table, training.params, np.zeros(1, np.int64)
+    table, params, root = training.table, training.trainer.params, np.zeros(1, np.int64)
     if table.is_local:  # straight from the rows: a dense histogram of exact bins could be huge
         block = Block.stack(table.blocks.run(list))
         assigned, bounds = (
@@ -160,12 +160,12 @@ def _values(
     if scores.gain[0] == NO_SPLIT:
         return [None if cells.codes[0] == MISSING else "any"], total, None
     splits = describe(cells, features[0], scores, params)
-    test = {name: array.item() for name, array in splits.arrays.items()}
-    if test["threshold"] == np.inf:
+    split = {name: array.item() for name, array in splits.arrays.items()}
+    if split["threshold"] == np.inf:
         return ["any", None], splits.children, None
-    threshold = words.threshold_text(column, test["threshold"])
+    threshold = words.threshold_text(column, split["threshold"])
     sides = [
-        f"{sign} {threshold}" + " or missing" * (test["saw_missing"] and test["missing"] == side)
+        f"{sign} {threshold}" + " or missing" * (split["saw_missing"] and split["missing"] == side)
         for side, sign in enumerate(("<=", ">"))
     ]
     return [*sides], splits.children, threshold

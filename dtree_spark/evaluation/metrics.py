@@ -1,14 +1,14 @@
 """How well answers match labels, from small sums that merge alike in any order."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.common.exact_sums import Totals, exact_sum
+from dtree_spark.common.exact_sums import Totals
+from dtree_spark.common.metrics import ClassTotals, ErrorSums, accuracy
+from dtree_spark.data.source import check_weights
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.model import Model
 from dtree_spark.views import words
@@ -120,28 +120,32 @@ class _ClassSums:
         truth, guess = np.divmod(keys, self.count + 1)
         names = [words.value_text(value) for value in words.category_values(label)]
         names += [UNSEEN_CLASS] * bool(max(truth.max(), guess.max()) == self.count)
-        actual, predicted = (np.bincount(side, weights, len(names)) for side in (truth, guess))
-        right, total = np.bincount(truth, weights * (truth == guess), len(names)), actual.sum()
-        accuracy, chance = right.sum() / total, (actual / total * (predicted / total)).sum()
-        areas = self.ranks.areas(actual, total)[: self.count]
+        totals = ClassTotals.of(truth, guess, weights, len(names))
+        actual, total = totals.actual, totals.actual.sum()
+        right = accuracy(truth == guess, weights)
+        chance = (actual / total * (totals.predicted / total)).sum()
+        rates = {"precision": totals.precision, "recall": totals.recall, "f1": totals.f_measure()}
+        areas = np.array([*self.ranks.areas(actual, total)[: self.count], None], float)[
+            : len(names)
+        ]
         per_class = [
-            {
-                "class": name,
-                "precision": _ratio(right[at], predicted[at]),
-                "recall": _ratio(right[at], actual[at]),
-                "f1": _ratio(2 * right[at], actual[at] + predicted[at]),
-                "auc": areas[at] if at < self.count else None,
-                "support": _plain(actual[at]),
+            {"class": name}
+            | {
+                key: None if np.isnan(of[at]) else of.item(at)
+                for key, of in (rates | {"auc": areas}).items()
             }
+            | {"support": _plain(actual[at])}
             for at, name in enumerate(names)
         ]
+        known = ~np.isnan(areas)
         confusion: list[list[float]] = [[0] * len(names) for _ in names]
         for row, column, weight in zip(truth, guess, weights, strict=True):
             confusion[row][column] = _plain(weight)
         return {
-            "accuracy": float(accuracy),
-            "kappa": _ratio(accuracy - chance, 1 - chance),
-            **{name: _average(per_class, name) for name in ("precision", "recall", "f1", "auc")},
+            "accuracy": right,
+            "kappa": float((right - chance) / (1 - chance)) if chance < 1 else None,
+            **{name: totals.average(of) for name, of in rates.items()},
+            "auc": float(np.average(areas[known], weights=actual[known])) if known.any() else None,
             "per_class": per_class,
             "classes": names,
             "confusion": confusion,
@@ -150,35 +154,24 @@ class _ClassSums:
 
 class _ErrorSums:
     def __init__(self, label: Column) -> None:
-        self.name, self.sums = label.name, np.full(5, Fraction())
+        self.name, self.sums = label.name, ErrorSums()
 
     def add(self, outcome: Outcome) -> None:
-        truth, weights = outcome.truth, outcome.weights
-        error, weighed = (
-            np.abs(truth - outcome.predicted),
-            [] if (weights == 1).all() else [weights],
-        )
-        products = [error], [error, error], [truth], [truth, truth]
         try:
-            self.sums += [exact_sum(weights), *(exact_sum(*each, *weighed) for each in products)]
+            more = ErrorSums.of(outcome.truth, outcome.predicted, outcome.weights)
         except OverflowError:
             raise DTreeError(
                 f"The label {self.name!r} holds a number that is infinite, or too large to square.",
                 "Filter those rows out, or rescale it.",
                 column=self.name,
             ) from None
+        self.sums = self.sums.merge(more)
 
     def merge(self, other: _ErrorSums) -> None:
-        self.sums += other.sums
+        self.sums = self.sums.merge(other.sums)
 
     def figures(self, label: Column) -> dict[str, Any]:
-        absolute, squared, mean, squares = self.sums[1:] / self.sums[0]
-        spread = squares - mean * mean
-        return {
-            "rmse": math.sqrt(squared),
-            "mae": float(absolute),
-            "r2": float(1 - squared / spread) if spread > 0 else None,
-        }
+        return {"rmse": self.sums.rmse, "mae": self.sums.mae, "r2": self.sums.r2}
 
 
 class Sums:
@@ -219,12 +212,7 @@ class Sums:
         weights = batch[0].weights
         labelled = ~np.any([np.isnan(outcome.truth) for outcome in batch], axis=0)
         kept = np.flatnonzero(labelled & (weights != 0))
-        if (wrong := weights[labelled & ~((weights >= 0) & (weights < np.inf))]).size:
-            value = "a missing weight" if np.isnan(wrong[0]) else f"the weight {wrong[0]:g}"
-            raise DTreeError(
-                f"A row has {value}.",
-                "Make every weight a finite number that is not negative, or filter those rows out.",
-            )
+        check_weights(weights[labelled])
         self.rows += len(kept)
         self.unlabelled += len(labelled) - int(labelled.sum())
         if isinstance(self._parts[0], _ClassSums):
@@ -252,16 +240,5 @@ def _join(batches: Iterable[list[Outcome]]) -> Iterator[list[Outcome]]:
         yield whole()
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole > 0 else None
-
-
 def _plain(weight: float) -> float:
     return int(weight) if weight.is_integer() and weight < 2**53 else float(weight)
-
-
-def _average(per_class: list[dict[str, Any]], name: str) -> float | None:
-    """Weighted by the classes' rows. A class that is never predicted has a precision of 0 here."""
-    counted = [one for one in per_class if name != "auc" or one[name] is not None]
-    total = sum(one["support"] for one in counted)
-    return _ratio(sum((one[name] or 0) * one["support"] for one in counted), total)

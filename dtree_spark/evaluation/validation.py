@@ -86,7 +86,7 @@ def by_folds(training: Training, count: int) -> Evaluation:
         return _held_out(training, folds[number])
 
     # A tree's first levels and its pruning leave cores idle, which a second fold can use.
-    at_once = 2 if training.table.is_local and not training.settings.grows_forest else 1
+    at_once = 2 if training.table.is_local and not training.settings.record.bagged else 1
     total, each = Sums(labels), []
     for sums in in_threads(tested, range(len(folds)), min(at_once, training.table.threads)):
         figures = sums.figures(labels)

@@ -1,4 +1,4 @@
-"""How each SQL engine spells names, values and the tests of one column."""
+"""How each SQL engine spells names, values and the splits of one column."""
 
 import datetime as dt
 import decimal
@@ -209,15 +209,15 @@ class ColumnPredicates:
         if condition.codes:
             listed = [self._categories[code - 1] for code in condition.codes]
             one, many = ("<>", "NOT IN") if condition.negated else ("=", "IN")
-            test = f"{many} ({', '.join(listed)})" if len(listed) > 1 else f"{one} {listed[0]}"
-            test, passes_nan = f"{self.value} {test}", condition.negated
+            predicate = f"{many} ({', '.join(listed)})" if len(listed) > 1 else f"{one} {listed[0]}"
+            predicate, passes_nan = f"{self.value} {predicate}", condition.negated
         elif condition.above is not None:
-            test, passes_nan = self._comparison(">", condition.above), True  # NaN sorts last
+            predicate, passes_nan = self._comparison(">", condition.above), True  # NaN sorts last
         else:
-            test, passes_nan = self._comparison("<=", condition.up_to), False
+            predicate, passes_nan = self._comparison("<=", condition.up_to), False
         if condition.takes_missing:
-            return f"({test} OR {self.is_null if passes_nan else self.is_missing})"
-        return f"{test} AND NOT {self.is_nan}" if passes_nan and self.is_nan else test
+            return f"({predicate} OR {self.is_null if passes_nan else self.is_missing})"
+        return f"{predicate} AND NOT {self.is_nan}" if passes_nan and self.is_nan else predicate
 
     @cached_property
     def _categories(self) -> list[str]:

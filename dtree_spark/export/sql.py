@@ -1,6 +1,6 @@
 """A model as one SQL expression that answers as the predictor does.
 
-Engines limit nesting (SQLite to about 15 CASEs), so a tree is not written test within test. One
+Engines limit nesting (SQLite to about 15 CASEs), so a tree is not written split within split. One
 CASE follows the largest branch all the way down, and only the smaller ones nest. Functions here
 recurse into those smaller branches alone, so no deeper than the logarithm of the tree's size.
 """
@@ -13,6 +13,8 @@ import numpy as np
 
 from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.export.dialects import ColumnPredicates, Dialect, find_dialect
+from dtree_spark.model.aggregation import Aggregation
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.model.tree import BLEND, STOP
@@ -30,12 +32,21 @@ _CHAIN = 24  # the terms of a blend that are added or multiplied without bracket
 
 
 def to_sql(
-    model: Model, dialect: str, output: str, target: Any, label: str | None, tree: int | None
+    model: Model,
+    dialect: str = "spark",
+    output: str = "prediction",
+    target: Any = None,
+    label: str | None = None,
+    tree: int | None = None,
 ) -> str:
+    if model.aggregation.kind == "sum" or model.decision.costs:
+        raise DTreeError(
+            "SQL cannot give summed trees or costs.", "Score with transform or predict."
+        )
     if output == "leaf" or tree is not None:
         alone = member(model, tree or 0)
         if len(model.trees) > 1:
-            model = replace(model, trees=(alone,), vote="mean", tree_weights=None, thresholds=None)
+            model = replace(model, trees=(alone,), aggregation=Aggregation(), decision=Decision())
     writer = _Writer(model, find_dialect(dialect))
     finish = writer.dialect.finish
     if output not in OUTPUTS:
@@ -68,7 +79,7 @@ class _Writer:
         scorer = Scorer(model)
         self.votes = [scorer.member(tree).votes for tree in range(len(model.trees))]
         self.blends = model.blends
-        self.total_weight = sum(model.tree_weights) if model.tree_weights else len(model.trees)
+        self.total_weight = model.aggregation.divisor(len(model.trees))
         self._tests = {f: ColumnPredicates(dialect, model, f) for f in model.used_features.tolist()}
         self._characters = 0
 
@@ -124,20 +135,20 @@ class _Writer:
         )
 
     def _best(self, classes: list[str], shares: list[str]) -> str:
-        """`Model.decide` in SQL."""
+        """`Decision.decide` in SQL."""
         dialect, number = self.dialect, self.dialect.number
         if len(classes) == 1:
             return classes[0]
         names = [dialect.bound.format(place) for place in range(len(classes))]
         scores = list(names)
-        for place, threshold in enumerate(self.model.thresholds or ()):
+        for place, threshold in enumerate(self.model.decision.thresholds or ()):
             ratio = f"{names[place]} / {number(threshold)}" if threshold else number(np.inf)
             scores[place] = f"CASE WHEN {names[place]} > 0 THEN {ratio} ELSE {number(0.0)} END"
         greatest = "max" if dialect.name == "sqlite" else "greatest"
         highest = scores[0]
         for at in range(1, len(scores), _MOST_ARGUMENTS):
             highest = f"{greatest}({', '.join([highest, *scores[at : at + _MOST_ARGUMENTS]])})"
-        slack = self.model.tie_slack
+        slack = self.model.decision.tie_slack
         bar = f"{highest} - {number(slack)}" if slack else highest
         clauses = (
             self.track_size(f"\nWHEN {score} >= {bar} THEN {value}")
@@ -223,12 +234,12 @@ class _Cases:
             for _, child, condition in branches:
                 if child == largest.child:
                     continue
-                test = writer.passes(condition)
+                predicate = writer.passes(condition)
                 if nesting < _MOST_NESTED:
-                    yield [test], self.sql(child, nesting + 1)
+                    yield [predicate], self.sql(child, nesting + 1)
                 else:
-                    for splits, result in self._clauses(child, nesting):
-                        yield [writer.track_size(test), *splits], result
+                    for others, result in self._clauses(child, nesting):
+                        yield [writer.track_size(predicate), *others], result
             if stop := _stop_condition(outline, node):
                 yield [writer.passes(stop)], self.answers[node]
             node = largest.child
@@ -236,7 +247,7 @@ class _Cases:
 
 
 def _stop_condition(outline: Outline, node: int) -> Condition | None:
-    """The values for which a test has no branch, so that its node answers."""
+    """The values for which a split has no branch, so that its node answers."""
     tree, feature = outline.tree, outline.features[node]
     stops_missing = tree.missing.item(node) == STOP
     if not outline.is_multiway(node):

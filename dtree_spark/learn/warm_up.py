@@ -9,6 +9,7 @@ import pyarrow as pa
 from dtree_spark.data.frames import FrameSource
 from dtree_spark.learn.fit import fit
 from dtree_spark.model.columns import Column
+from dtree_spark.settings.algorithms import ALGORITHMS
 from dtree_spark.settings.parameters import Settings
 
 log = logging.getLogger("dtree_spark")
@@ -20,7 +21,7 @@ def fit_toy_table(algorithm: str, task: str) -> None:
     columns = [Column("number"), Column("kind", "string"), Column("label")]
     arrays = [pa.array(rows % 7.0), pa.array((rows % 3).astype(str)), pa.array(rows % 21 // 11.0)]
     by_name = {column.name: array for column, array in zip(columns, arrays, strict=True)}
-    few = {"numTrees": 1} if Settings.applies("numTrees", algorithm, task) else {}
+    few = {"numTrees": 1} if "numTrees" in ALGORITHMS[algorithm].parameters else {}
 
     def from_elsewhere(record: logging.LogRecord) -> bool:
         return record.thread != thread

@@ -1,4 +1,4 @@
-"""The columns that a model knows, and how their values become the numbers that trees test."""
+"""The columns that a model knows, and how their values become the numbers that trees split on."""
 
 import base64
 import contextlib
@@ -63,7 +63,7 @@ def type_name(kind: pa.DataType) -> str:
 class Column:
     """A feature or a label. It is categorical if it has `categories`, and ordered if not.
 
-    Ordered values are tested as doubles: dates as days and timestamps as microseconds since 1970.
+    Ordered values are compared as doubles: dates as days and timestamps as microseconds since 1970.
     """
 
     name: str
@@ -72,6 +72,7 @@ class Column:
     category_names: tuple[str, ...] | None = None  # what an indexer's codes stand for
     zone: str | None = None  # where a `timestamp` is printed, and read if it comes without a zone
     missing_share: float = field(default=0.0, compare=False)  # in the training table
+    recipe: dict[str, Any] | None = field(default=None, compare=False)  # how its text was read
     ordered: bool = False  # whether the categories rank in their order, as S, M and L do
     partial: bool = False  # whether training met further categories, which no split lists
     padded: bool = False  # of type CHAR(n), whose trailing spaces are no part of a value
@@ -237,7 +238,7 @@ class Column:
         described: dict[str, Any] = {"name": self.name, "type": self.type}
         if self.categories is not None:
             described["categories"] = [json_value(value) for value in self.categories]
-        optional = ("category_names", "zone", "missing_share", *_FLAGS)
+        optional = ("category_names", "zone", "missing_share", "recipe", *_FLAGS)
         extras = {name: getattr(self, name) for name in optional}
         return described | {name: extra for name, extra in extras.items() if extra}
 
@@ -253,8 +254,8 @@ class Column:
             raise ValueError("a column's categories and their names differ in number")
         zone, share = described.get("zone"), float(described.get("missing_share", 0))
         flags = {name: bool(described.get(name)) for name in _FLAGS}
-        names = names and tuple(names)
-        column = Column(described["name"], kind, categories, names, zone, share, **flags)
+        names, recipe = names and tuple(names), dict(described.get("recipe", {})) or None
+        column = Column(described["name"], kind, categories, names, zone, share, recipe, **flags)
         column.decode(0)  # raises if the time zone is unknown
         return column
 

@@ -18,7 +18,7 @@ _ROWS_PER_THREAD = 50_000
 
 
 class RowEncoder:
-    """Cells hold the features that the trees test, in the order of `columns`.
+    """Cells hold the features that the trees split on, in the order of `columns`.
 
     A vector is kept whole, since picking from it would cost more than routing it.
     """
@@ -29,11 +29,11 @@ class RowEncoder:
         self.kept = np.arange(len(model.features)) if model.vector else self.used
         self.columns = [model.features[index] for index in self.kept]
         self._arities = np.array([len(column.categories or ()) for column in self.columns])
-        # What pyspark.mllib saves does not say how many features follow the last one tested.
+        # What pyspark.mllib saves does not say how many features follow the last one used.
         self._open_ended = bool(model.training.get("open_ended"))
 
     def require(self, present: Sequence[str]) -> None:
-        """Raise unless every tested column is there."""
+        """Raise unless every used column is there."""
         known = set(present)
         used = (self.columns[place].name for place in self.kept.searchsorted(self.used))
         lacking = [name for name in used if name not in known]

@@ -29,7 +29,9 @@ class PackedTrees(Sequence[Tree]):
 
     @staticmethod
     def _pack(tree: Tree) -> tuple[bytes, int]:
-        unused = {name: np.empty(0) for name in ("rows", "impurity", "gain", "saw_missing")}
+        unused = {
+            name: np.empty(0) for name in ("rows", "impurity", "gain", "saw_missing", "counts")
+        }
         content = pickle.dumps(replace(tree, **unused), protocol=5)
         return pa.compress(content, "zstd", asbytes=True), len(content)
 

@@ -31,7 +31,7 @@ class Splits(NamedTuple):
     listed: np.ndarray
     listed_branch: np.ndarray
     weight: np.ndarray
-    # The top categorical tests, where most rows pass, also as tables of 1 + the branch by code:
+    # The top categorical splits, where most rows pass, also as tables of 1 + the branch by code:
     first_tabled: np.ndarray  # or -1
     tabled: np.ndarray
 
@@ -90,7 +90,7 @@ class RowAssignments(NamedTuple):
 def route(splits: Splits, cells: FeatureMatrix, assigned: RowAssignments) -> RowAssignments:
     """Move rows down as far as they go. The order is kept unless a row is divided.
 
-    `places.nodes` is overwritten.
+    `assigned.nodes` is overwritten.
     """
     return RowAssignments.join(list(route_in_parts(splits, cells, assigned)))
 
@@ -134,7 +134,7 @@ def rows_at(parts: Iterable[RowAssignments], nodes: np.ndarray, size: int) -> Ro
 
 
 def split_values(splits: Splits, cells: FeatureMatrix, assigned: RowAssignments) -> np.ndarray:
-    """Each row's value of the feature that its node tests."""
+    """Each row's value of the feature that its node splits on."""
     found = np.empty(len(assigned.rows))
     cells = cells._replace(values=read_only(cells.values))
     _look_up(cells, assigned.rows, splits.feature[assigned.nodes], found)

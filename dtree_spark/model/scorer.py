@@ -32,7 +32,7 @@ class Scorer:
     """Holds what scoring needs beyond the model, so that it is worked out once."""
 
     def __init__(self, model: Model, splits: list[Splits] | None = None) -> None:
-        """With `tests`, it scores the cells that those are for, and not the encoder's."""
+        """With `splits`, it scores the cells that those are for, and not the encoder's."""
         self.model = model
         self.encoder = RowEncoder(model)
         self._tests = splits
@@ -44,11 +44,7 @@ class Scorer:
         if number in self._members:
             return self._members[number]
         model, tree = self.model, self.model.trees[number]
-        votes = model.answers(tree)
-        if model.vote == "majority":
-            votes = (votes.argmax(axis=1)[:, None] == np.arange(votes.shape[1])) * 1.0
-        if model.tree_weights:
-            votes = model.tree_weights[number] * votes
+        votes = model.aggregation.terms(number, model.leaf_values(tree))
         splits = (
             self._tests[number]
             if self._tests
@@ -59,7 +55,7 @@ class Scorer:
         return Member(splits, votes)
 
     def ends(self, cells: FeatureMatrix, tree: int = 0) -> np.ndarray:
-        """Each row's last node: a leaf, or the test at which it stops or is divided."""
+        """Each row's last node: a leaf, or the split at which it stops or is divided."""
         splits = self.member(tree).splits
         if self.model.blends:
             splits = splits._replace(missing=np.maximum(splits.missing, STOP))
@@ -74,10 +70,7 @@ class Scorer:
         total = self._tree_answers(cells, 0)
         for tree in range(1, len(self.model.trees)):
             total += self._tree_answers(cells, tree)
-        total_weight = (
-            sum(self.model.tree_weights) if self.model.tree_weights else len(self.model.trees)
-        )
-        return total if total_weight == 1 else total / total_weight
+        return self.model.aggregation.answers(total, len(self.model.trees))
 
     def all_answers(self, chunks: Iterable[FeatureMatrix]) -> np.ndarray:
         return np.concatenate([self.answers(cells) for cells in chunks])

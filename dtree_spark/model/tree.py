@@ -16,10 +16,10 @@ BLEND = -2  # in `missing`: the row goes down every branch, in proportion to the
 class Tree:
     """Node 0 is the root. A node's children lie side by side, somewhere after it.
 
-    An ordered test sends values up to `threshold` down branch 0 and the others down branch 1. At
-    an infinite threshold it only separates the missing values. A categorical test (`threshold` is
+    An ordered split sends values up to `threshold` down branch 0 and the others down branch 1. At
+    an infinite threshold it only separates the missing values. A categorical split (`threshold` is
     NaN) lists category codes, ascending, each with its branch; other codes follow `otherwise`.
-    Where that is STOP the test is multiway, and each unlisted category is an empty leaf that is
+    Where that is STOP the split is multiway, and each unlisted category is an empty leaf that is
     printed and counted but not stored.
     """
 
@@ -34,9 +34,12 @@ class Tree:
     listed_count: np.ndarray
     rows: np.ndarray  # training rows that reached the node, whole or in part
     weight: np.ndarray
-    values: np.ndarray  # [node, class] weights, or [node, output] means
+    # Each of these three is [node, column], and may have no columns.
+    values: np.ndarray  # the leaf values; none where they are the shares of `stats`, to save memory
+    stats: np.ndarray  # the weight of each class; while a tree grows, what its layout says
+    counts: np.ndarray  # the same without class weights; none where there were none
     impurity: np.ndarray
-    gain: np.ndarray  # of the node's test; 0 at a leaf
+    gain: np.ndarray  # of the node's split; 0 at a leaf
     listed: np.ndarray  # a category's code is its position in the column's categories, plus 1
     listed_branch: np.ndarray
 
@@ -46,7 +49,7 @@ class Tree:
         arrays: dict[str, np.ndarray] = {
             name: np.full(count, blank, kind) for name, (kind, blank) in NODE_ARRAYS.items()
         }
-        arrays["values"] = np.zeros((count, width))
+        arrays |= {name: np.zeros((count, width * (name == "stats"))) for name in WIDE_ARRAYS}
         return Tree(**arrays, listed=np.empty(0, np.int32), listed_branch=np.empty(0, np.int32))
 
     @staticmethod
@@ -74,6 +77,19 @@ class Tree:
             np.array_equal(getattr(self, field.name), getattr(other, field.name), equal_nan=True)
             for field in fields(self)
         )
+
+    def leaf_values(self, outputs: Sequence[slice] = (slice(None),)) -> np.ndarray:
+        """What a row gets that ends at each node. `outputs` are each label's classes."""
+        return self.values if self.values.shape[1] else class_shares(self.stats, outputs)
+
+    def real_counts(self) -> np.ndarray:
+        """Each node's training rows by class, or in all, with their own weights but no others."""
+        return next(a for a in (self.counts, self.stats, self.weight[:, None]) if a.shape[1])
+
+    def empty_leaves(self, arities: np.ndarray) -> np.ndarray:
+        """For each node, the branches of a multiway split that no training row took."""
+        multiway = (self.feature >= 0) & np.isnan(self.threshold) & (self.otherwise == STOP)
+        return np.where(multiway, arities[self.feature] - self.listed_count, 0)
 
     def children(self, nodes: np.ndarray) -> np.ndarray:
         return ragged.spans(self.first_child[nodes], self.child_count[nodes])
@@ -128,6 +144,14 @@ class Tree:
         return replace(self, **arrays)
 
 
+def class_shares(weights: np.ndarray, outputs: Sequence[slice]) -> np.ndarray:
+    shares = np.empty_like(weights)
+    for output in outputs:
+        totals = weights[:, output].sum(axis=1, keepdims=True)
+        shares[:, output] = weights[:, output] / np.where(totals > 0, totals, 1)
+    return shares
+
+
 def breadth_first_links(
     child_count: np.ndarray, listed_count: np.ndarray, roots: int = 1
 ) -> dict[str, np.ndarray]:
@@ -150,9 +174,12 @@ SPLIT_ARRAYS: dict[str, tuple[type, float]] = {
     "listed_count": (np.int32, 0),
     "gain": (np.float64, 0),
 }
+WIDE_ARRAYS = ("values", "stats", "counts")
 NODE_ARRAYS = SPLIT_ARRAYS | {
     "rows": (np.int64, 0),
     "weight": (np.float64, 0),
     "values": (np.float64, 0),
+    "stats": (np.float64, 0),
+    "counts": (np.float64, 0),
     "impurity": (np.float64, 0),
 }

@@ -15,7 +15,7 @@ FEW_CATEGORIES = 64  # a used column of so few stays whole, so that the views ca
 
 def trim_categories(model: Model) -> Model:
     """The same answers, since a category that no split lists goes where an unseen one does."""
-    starts = ragged.offsets(np.array([len(column.categories or ()) for column in model.features]))
+    starts = ragged.offsets(model.arities[:-1])
 
     def places(tree: Tree) -> np.ndarray:
         return np.repeat(starts[tree.feature], tree.listed_count) + tree.listed - 1

@@ -3,17 +3,10 @@
 from typing import Any
 
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.settings.criteria import criteria_for
+from dtree_spark.settings.pruning import METHOD_OF
 lazy from dtree_spark.settings.parameters import Settings
 
-IMPURITIES = {"classification": ("gini", "entropy"), "regression": ("variance",)}
-# The way of pruning that each parameter belongs to.
-METHOD_OF = {
-    "confidenceFactor": "error-based",
-    "subtreeRaising": "error-based",
-    "ccpAlpha": "cost-complexity",
-    "criticalValue": "critical-value",
-    "prunedLeaves": "optimal",
-}
 _EXCLUSIVE = [
     ("labelCol", "labelCols"),
     ("labelCols", "classWeight"),
@@ -27,7 +20,7 @@ _EXCLUSIVE = [
 
 
 def check(settings: Settings) -> None:
-    if settings.task == "regression" and settings.algorithm in ("id3", "c45", "adaboost"):
+    if settings.task not in settings.record.tasks:
         raise DTreeError(
             f"{settings.algorithm} predicts classes only.",
             "Use cart for regression.",
@@ -35,17 +28,17 @@ def check(settings: Settings) -> None:
         )
     given = settings.given()
     for name in given:
-        if not settings.applies(name, settings.algorithm, settings.task):
-            raise settings.misuse_error(name, settings.algorithm, settings.task)
+        if not settings.applies(name, settings.record, settings.task):
+            raise settings.misuse_error(name, settings.record, settings.task)
     for first, second in _EXCLUSIVE:
         if first in given and second in given:
             raise DTreeError(
                 f"{first} and {second} contradict each other.", "Set one of them.", kind="setting"
             )
-    if settings.impurity and settings.impurity not in IMPURITIES[settings.task]:
+    if settings.impurity and settings.impurity not in criteria_for(settings.task):
         raise DTreeError(
             f"impurity {settings.impurity!r} does not apply to {settings.task}.",
-            f"Use {' or '.join(IMPURITIES[settings.task])}.",
+            f"Use {' or '.join(criteria_for(settings.task))}.",
             kind="setting",
         )
     if settings.frequencyWeights and not settings.weightCol:
@@ -67,22 +60,22 @@ def _check_pruning(settings: Settings, given: dict[str, Any]) -> None:
     for name, needed in METHOD_OF.items():
         if name in given and method != needed:
             raise DTreeError(
-                f"{name} belongs to {needed} pruning, not to {method}.",
-                f'Leave it out, or set prune="{needed}".',
+                f"{name} belongs to {needed.name} pruning, not to {method.name}.",
+                f'Leave it out, or set prune="{needed.name}".',
                 kind="setting",
             )
-    if method == "optimal" and not settings.prunedLeaves:
+    if "prunedLeaves" in method.parameters and not settings.prunedLeaves:
         raise DTreeError("Optimal pruning needs a size.", "Set prunedLeaves.", kind="setting")
-    if settings.task == "regression" and method in ("error-based", "pessimistic", "minimum-error"):
+    if settings.task == "regression" and method.counts_errors:
         raise DTreeError(
-            f"{method} pruning counts misclassified rows, so it does not apply to regression.",
+            f"{method.name} pruning counts misclassified rows, so it does not apply to regression.",
             "Use auto, cost-complexity or reduced-error.",
             kind="setting",
         )
     if settings.chooses_held_rows and not settings.holds_out():
         name = "validationFraction" if settings.validationFraction else "validationIndicatorCol"
         raise DTreeError(
-            f"{name} chooses rows to hold out, but {method} pruning as set needs none.",
+            f"{name} chooses rows to hold out, but {method.name} pruning as set needs none.",
             'Leave it out, or set prune="reduced-error".',
             kind="setting",
         )

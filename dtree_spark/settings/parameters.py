@@ -6,25 +6,29 @@ from `Settings`.
 
 import contextlib
 import math
-from typing import Any, Literal, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pydantic
 
 from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.settings import consistency
-from dtree_spark.settings.consistency import IMPURITIES, METHOD_OF
-lazy from dtree_spark.model.columns import Column, same_name
+from dtree_spark.settings.algorithms import ALGORITHMS, SPECIFIC_PARAMETERS, Algorithm
+from dtree_spark.settings.criteria import CRITERIA
+from dtree_spark.settings.pruning import METHOD_OF, PRUNING_METHODS, PruningMethod
 
-Pruning = Literal[
-    "none", "auto", "error-based", "pessimistic", "reduced-error", "minimum-error",
-    "critical-value", "cost-complexity", "optimal",
-]  # fmt: skip
 GAIN_SETTINGS = (
     "labelCol", "featureCols", "dropCols", "categoricalCols", "featuresCol",
-    "categoricalFeaturesInfo", "weightCol", "maxBins", "localMemoryInMB",
+    "categoricalFeaturesInfo", "weightCol", "maxBins", "localMemoryInMB"
 )  # fmt: skip
-_TREES = "cart id3 c45"
 _TOO_FEW_TO_HOLD_OUT = 100
+if TYPE_CHECKING:
+    _Algorithm = str
+    _Criterion = str
+    _Pruning = str
+else:
+    _Algorithm, _Criterion = Literal[*ALGORITHMS], Literal[*CRITERIA]
+    _Pruning = Literal[*PRUNING_METHODS]
 
 # What `transform` adds, each with its default name and its description.
 OUTPUT_COLUMNS = {
@@ -35,15 +39,15 @@ OUTPUT_COLUMNS = {
         "The probabilities again, for MLlib's evaluators and OneVsRest. Empty for none.",
     ),
     "leafCol": ("", "An output column for the id of the node at which a row ends."),
-    "ruleCol": ("", "An output column for the tests that lead to that node, as text."),
+    "ruleCol": ("", "An output column for the splits that lead to that node, as text."),
 }
 
 
 def parameter(
-    default: Any, description: str, only: str = "", shapes_tree: bool = True, **limits: Any
+    default: Any, description: str, task: str = "", shapes_tree: bool = True, **limits: Any
 ) -> Any:
-    """`only` names the algorithms and the task that the parameter applies to, if not all."""
-    extra: dict[str, Any] = {"only": only.split(), "shapes_tree": shapes_tree}
+    """`task` is the one that it applies to, if not both. The records say which algorithms."""
+    extra: dict[str, Any] = {"task": task, "shapes_tree": shapes_tree}
     return pydantic.Field(default, description=description, json_schema_extra=extra, **limits)
 
 
@@ -52,16 +56,14 @@ class Settings(pydantic.BaseModel):
 
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    algorithm: Literal["cart", "id3", "c45", "forest", "adaboost"] = parameter(
-        "cart", "The kind of model."
-    )
+    algorithm: _Algorithm = parameter("cart", "The kind of model.")
     task: Literal["classification", "regression"] = parameter(
         "classification", "Whether the label is a class or a number."
     )
 
     labelCol: str = parameter("label", "The column to predict. Rows without it are left out.")
     labelCols: list[str] | None = parameter(
-        None, "Several columns to predict with one tree, instead of labelCol.", "cart", min_length=1
+        None, "Several columns to predict with one tree, instead of labelCol.", min_length=1
     )
     featureCols: list[str] | None = parameter(
         None, "The columns to learn from. Default: all that have no other role, less identifiers."
@@ -91,13 +93,11 @@ class Settings(pydantic.BaseModel):
         "classification",
     )
 
-    impurity: Literal["gini", "entropy", "variance"] | None = parameter(
-        None,
-        "What a split reduces. Default: gini, or variance for regression.",
-        "cart forest adaboost",
+    impurity: _Criterion | None = parameter(
+        None, "What a split reduces. Default: gini, or variance for regression."
     )
     maxDepth: int | None = parameter(
-        None, "The most tests on a path. Default: no cap (AdaBoost: 1).", ge=0
+        None, "The most splits on a path. Default: no cap (AdaBoost: 1).", ge=0
     )
     maxBins: int | None = parameter(
         None,
@@ -119,79 +119,61 @@ class Settings(pydantic.BaseModel):
     minPurity: float | None = parameter(
         None, "A node is not split once one class has this share.", "classification", gt=0, le=1
     )
-    maxLeafNodes: int | None = parameter(
-        None, "The most leaves; the best splits come first.", f"{_TREES} forest", ge=2
-    )
+    maxLeafNodes: int | None = parameter(None, "The most leaves; the best splits come first.", ge=2)
     maxFeatures: int | float | str | None = parameter(
-        None,
-        "How many features each node draws: a number, a fraction, sqrt, log2 or onethird.",
-        "cart",
+        None, "How many features each node draws: a number, a fraction, sqrt, log2 or onethird."
     )
     splitter: Literal["best", "random"] = parameter(
-        "best", "Whether each feature offers its best cut or a random one.", "cart forest"
+        "best", "Whether each feature offers its best cut or a random one."
     )
 
-    prune: Pruning | None = parameter(
+    prune: _Pruning | None = parameter(
         None,
         "How the tree is cut back. Default: auto for CART, error-based for C4.5, none for ID3.",
-        _TREES,
     )
     confidenceFactor: float = parameter(
-        0.25,
-        "For error-based pruning; lower prunes more.",
-        f"{_TREES} classification",
-        ge=1e-6,
-        le=0.5,
+        0.25, "For error-based pruning; lower prunes more.", "classification", ge=1e-6, le=0.5
     )
     subtreeRaising: bool = parameter(
-        True, "Whether error-based pruning may put a node's largest branch in its place.", "c45"
+        True, "Whether error-based pruning may put a node's largest branch in its place."
     )
     ccpAlpha: float | None = parameter(
         None,
         "For cost-complexity pruning, the price of a leaf. Default: chosen on held-out rows.",
-        _TREES,
         ge=0,
     )
     criticalValue: float | None = parameter(
         None,
         "For critical-value pruning, the gain to exceed. Default: chosen on held-out rows.",
-        _TREES,
         ge=0,
     )
-    prunedLeaves: int | None = parameter(
-        None, "For optimal pruning, the most leaves.", _TREES, ge=1
-    )
+    prunedLeaves: int | None = parameter(None, "For optimal pruning, the most leaves.", ge=1)
     validateSplits: bool = parameter(
-        False, "Refuse each split that does not lower the error on held-out rows.", _TREES
+        False, "Refuse each split that does not lower the error on held-out rows."
     )
     validationFraction: float | None = parameter(
-        None, "The share of the rows to hold out for pruning.", _TREES, gt=0, lt=1
+        None, "The share of the rows to hold out for pruning.", gt=0, lt=1
     )
     validationIndicatorCol: str | None = parameter(
-        None, "A boolean column that marks the rows to hold out for pruning.", _TREES
+        None, "A boolean column that marks the rows to hold out for pruning."
     )
     groupCol: str | None = parameter(
         None, "Rows that agree in this column stay together in folds, held-out rows and bags."
     )
 
     numTrees: int | None = parameter(
-        None,
-        "Default: 100 in a forest, 50 rounds of AdaBoost.",
-        "forest adaboost",
-        ge=1,
-        le=100_000,
+        None, "Default: 100 in a forest, 50 rounds of AdaBoost.", ge=1, le=100_000
     )
     featureSubsetStrategy: int | float | str = parameter(
         "auto",
         "How many features each node draws: all, sqrt, log2, onethird, a number or a fraction. "
         "auto is sqrt for classes, onethird for regression and all for one tree.",
-        "forest",
     )
     subsamplingRate: float = parameter(
-        1.0, "The rows that each tree draws, as a share of the table.", "forest", gt=0, le=1
+        1.0, "The rows that each tree draws, as a share of the table.", gt=0, le=1
     )
-    bootstrap: bool = parameter(True, "Whether a tree may draw a row more than once.", "forest")
-    stepSize: float = parameter(1.0, "A factor on each round's say.", "adaboost", gt=0, le=10)
+    bootstrap: bool = parameter(True, "Whether a tree may draw a row more than once.")
+    stepSize: float = parameter(1.0, "A factor on each round's estimator weight.", gt=0, le=10)
     seed: int = parameter(1, "Seeds every random draw.", ge=-(2**63), lt=2**63)
 
     maxMemoryInMB: int = parameter(
@@ -230,45 +212,60 @@ class Settings(pydantic.BaseModel):
         )
 
     @classmethod
-    def applies(cls, name: str, algorithm: str, task: str) -> bool:
-        only = set(cls._extra(name)["only"])
-        algorithms, tasks = only - IMPURITIES.keys(), only & IMPURITIES.keys()
-        fits = not algorithms or algorithm in algorithms or algorithm == "mllib"
-        return fits and (not tasks or task in tasks)
+    def applies(cls, name: str, algorithm: Algorithm, task: str) -> bool:
+        fits = name not in SPECIFIC_PARAMETERS or name in algorithm.parameters
+        return fits and cls._extra(name)["task"] in ("", task)
 
     @classmethod
-    def misuse_error(cls, name: str, algorithm: str, task: str) -> DTreeError:
-        only = ", ".join(cls._extra(name)["only"])
-        problem = f"{name} does not apply to {algorithm} {task}, only to {only}."
+    def only_for(cls, name: str) -> str:
+        """The algorithms and the task that a parameter applies to, if not all."""
+        takers = [key for key, record in ALGORITHMS.items() if name in record.parameters]
+        return ", ".join(filter(None, [*takers, cls._extra(name)["task"]]))
+
+    @classmethod
+    def misuse_error(cls, name: str, algorithm: Algorithm, task: str) -> DTreeError:
+        problem = f"{name} does not apply to {algorithm.name} {task}, only to {cls.only_for(name)}."
         return DTreeError(problem, "Leave it out.", kind="setting")
+
+    @classmethod
+    def declarations(cls) -> dict[str, tuple[Any, str]]:
+        """The default and the description of each parameter of the estimators."""
+        return {
+            name: (field.default, field.description or "")
+            for name, field in cls.model_fields.items()
+            if name not in ("algorithm", "task")
+        }
+
+    @property
+    def record(self) -> Algorithm:
+        return ALGORITHMS[self.algorithm]
+
+    def value(self, name: str) -> Any:
+        """A setting or, where it is None, the algorithm's default."""
+        own = getattr(self, name)
+        return self.record.defaults.get(name) if own is None else own
 
     def given(self) -> dict[str, Any]:
         """The settings that the user has set, even if to their defaults."""
         return self.model_dump(exclude_unset=True)
 
-    def respell(self, columns: list[str]) -> Self:
-        """With the columns named as a table names them, where only the case differs."""
-
-        def spelt(named: Any) -> Any:
-            return same_name(named, columns) if isinstance(named, str) else list(map(spelt, named))
-
+    def respell(self, spell: Callable[[str], str]) -> Self:
+        """With the name of each column passed through `spell`."""
         named = {k: v for k, v in self.given().items() if k.endswith(("Col", "Cols")) and v}
         named |= {} if self.labelCols else {"labelCol": self.labelCol}
-        return self.model_copy(update={name: spelt(value) for name, value in named.items()})
+        spelt = {k: spell(v) if isinstance(v, str) else [*map(spell, v)] for k, v in named.items()}
+        return self.model_copy(update=spelt)
 
     def for_file(self) -> dict[str, Any]:
         """What a model file says of its settings: those that shaped its trees."""
         method = self.pruning()
         # In the order of declaration, whether or not `prune` was given.
-        values = self.model_copy(update={"prune": method}).model_dump(
-            mode="json", exclude_none=True
-        )
-        unused = {name for name, needed in METHOD_OF.items() if needed != method}
-        values = {name: value for name, value in values.items() if name not in unused}
+        complete = self.model_copy(update={"prune": method.name})
         return {
             name: value
-            for name, value in values.items()
-            if self._extra(name)["shapes_tree"] and self.applies(name, self.algorithm, self.task)
+            for name, value in complete.model_dump(mode="json", exclude_none=True).items()
+            if self._extra(name)["shapes_tree"] and self.applies(name, self.record, self.task)
+            if METHOD_OF.get(name, method) == method
         }
 
     @property
@@ -276,42 +273,38 @@ class Settings(pydantic.BaseModel):
         return self.labelCols or [self.labelCol]
 
     @property
-    def keeps_weightless(self) -> bool:
-        """Whether rows of weight 0 count as rows."""
-        return False
-
-    @property
-    def grows_forest(self) -> bool:
-        return self.algorithm == "forest"
-
-    @property
     def draws_bags(self) -> bool:
-        return self.grows_forest and (self.bootstrap or self.subsamplingRate < 1)
+        return self.record.bagged and (self.bootstrap or self.subsamplingRate < 1)
 
     @property
     def chooses_held_rows(self) -> bool:
         return bool(self.validationIndicatorCol or self.validationFraction)
 
-    def pruning(self, rows: float = math.inf) -> str:
+    def pruning(self, rows: float = math.inf) -> PruningMethod:
         """The method for a table of so many rows. A method's own parameter implies it."""
-        given = self.given()
-        implied = [method for name, method in METHOD_OF.items() if name in given]
-        usual = {"cart": "auto", "c45": "error-based"}.get(self.algorithm, "none")
-        method: str = self.prune or [*implied, usual][0]
+        implied = [METHOD_OF[name].name for name in METHOD_OF if name in self.model_fields_set]
+        method = PRUNING_METHODS[self.prune or [*implied, self.value("prune") or "none"][0]]
         too_small = rows < _TOO_FEW_TO_HOLD_OUT and not self.chooses_held_rows
-        return "none" if method == "auto" and too_small else method
+        return PRUNING_METHODS["none"] if method.guarded and too_small else method
+
+    @property
+    def alpha(self) -> float | None:
+        """Of a method that prunes by one, if it is given."""
+        method = self.pruning()
+        return (
+            getattr(self, method.parameters[0]) if method.by_alpha and method.parameters else None
+        )
 
     def holds_out(self, rows: float = math.inf) -> bool:
-        tuned = self.ccpAlpha is None and self.criticalValue is None
-        methods = ("auto", "reduced-error", "cost-complexity", "critical-value")
-        return self.validateSplits or (tuned and self.pruning(rows) in methods)
+        method = self.pruning(rows)
+        return self.validateSplits or method.holds_out or (method.by_alpha and self.alpha is None)
 
     def draws_rows(self, rows: float) -> bool:
         return self.draws_bags or (self.holds_out(rows) and not self.validationIndicatorCol)
 
     def drawn_features(self, width: int) -> int:
         """How many of the features each node chooses among."""
-        wanted = self.featureSubsetStrategy if self.grows_forest else self.maxFeatures
+        wanted = self.featureSubsetStrategy if self.record.bagged else self.maxFeatures
         text = "all" if wanted is None else str(wanted).lower()
         if text == "auto":
             usual = "sqrt" if self.task == "classification" else "onethird"
@@ -330,12 +323,7 @@ class Settings(pydantic.BaseModel):
             kind="setting",
         )
 
-    @property
-    def whole_rows(self) -> int:
-        """Up to so many rows, the bins must come from all of them however wide the table is."""
-        return 0
-
-    def declared_label(self, label: Column, present: list[Any]) -> Column:
+    def declared_label(self, label: Any, present: list[Any]) -> Any:
         """The label, with any classes that these settings declare beyond those `present`."""
         return label
 

@@ -10,7 +10,9 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.learn.fit import Training, fit
+from dtree_spark.learn.single_tree import pruning_path
 from dtree_spark.predictor import Predictor
+from dtree_spark.settings.algorithms import ALGORITHMS
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
 from dtree_spark.spark.fitted import TreeModel
 from dtree_spark.spark.opening import open_table
@@ -31,13 +33,8 @@ class TreeEstimator(
             return
         cls._kind = {"algorithm": algorithm, "task": task}
         _BY_KIND[algorithm, task] = cls
-        cls.declare(
-            {
-                name: (field.default, field.description or "")
-                for name, field in Settings.model_fields.items()
-                if name not in cls._kind and Settings.applies(name, algorithm, task)
-            }
-        )
+        record, declared = ALGORITHMS[algorithm], Settings.declarations()
+        cls.declare({k: v for k, v in declared.items() if Settings.applies(k, record, task)})
         cls.declare(OUTPUT_COLUMNS)
         cls.__signature__ = cls.keyword_signature()  # type: ignore[attr-defined]
 
@@ -54,13 +51,13 @@ class TreeEstimator(
     def pruningPath(self, dataset: Any) -> pd.DataFrame:
         """Each subtree that cost-complexity pruning gives: its least alpha, leaves and impurity."""
         settings = self.settings()
-        if not Settings.applies("prune", **self._kind):
+        if "prune" not in settings.record.parameters:
             raise DTreeError(
                 f"{type(self).__name__} is not pruned.", "Use a single tree's estimator."
             )
         unpruned = settings.model_copy(update={"prune": "none", "validateSplits": False})
         with open_table(dataset) as source:
-            path = Training(source, unpruned).pruning_path()
+            path = pruning_path(Training(source, unpruned).trainer)
         return pd.DataFrame(path).rename(columns={"training_error": "impurity"})
 
     def fit(self, dataset: Any, params: Any = None) -> Any:
@@ -78,8 +75,10 @@ class TreeEstimator(
         return self._copyValues(TreeModel(predictor))._resetUid(self.uid)
 
     def _unknown(self, name: str) -> DTreeError:
-        if name in Settings.model_fields and name not in self._kind:
-            return Settings.misuse_error(name, **self._kind)
+        if name in Settings.declarations():
+            return Settings.misuse_error(
+                name, ALGORITHMS[self._kind["algorithm"]], self._kind["task"]
+            )
         return super()._unknown(name)
 
 
@@ -88,7 +87,7 @@ class ID3Classifier(TreeEstimator, algorithm="id3"):
 
 
 class C45Classifier(TreeEstimator, algorithm="c45"):
-    """Splits by gain ratio among the tests of at least average gain, as Weka's J48 does."""
+    """Splits by gain ratio among the splits of at least average gain, as Weka's J48 does."""
 
 
 class CARTClassifier(TreeEstimator, algorithm="cart"):

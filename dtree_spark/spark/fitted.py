@@ -1,6 +1,5 @@
 """What an estimator's `fit` returns."""
 
-from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -8,6 +7,7 @@ from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
 from dtree_spark.predictor import Predictor
+from dtree_spark.settings.algorithms import find_algorithm
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
 from dtree_spark.spark import scoring
 from dtree_spark.spark.outputs import Output, named
@@ -28,10 +28,10 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         super().__init__(**values)
         self._predictor, model = predictor, predictor.model
         task = "classification" if model.is_classifier else "regression"
-        for name in Settings.model_fields.keys() & self._declared.keys():
-            if not Settings.applies(name, model.algorithm, task):
+        for name in _TRAINING:
+            if not Settings.applies(name, find_algorithm(model.algorithm), task):
                 del self._defaultParamMap[self.getParam(name)]
-        recorded = model.settings | {"thresholds": model.thresholds and list(model.thresholds)}
+        recorded = model.settings | {"thresholds": list(model.decision.thresholds or ()) or None}
         self._setDefault(
             **{
                 name: value
@@ -46,9 +46,7 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         model = self._predictor.model
         vector = model.vector and (self.getOrDefault("featuresCol") or model.vector)
         given = self.getOrDefault("thresholds") if self.isDefined("thresholds") else None
-        thresholds = model.checked_thresholds(given)
-        if (vector, thresholds) != (model.vector, model.thresholds):
-            self._predictor = Predictor(replace(model, vector=vector, thresholds=thresholds))
+        self._predictor = self._predictor.adjust(vector, given)
         return self._predictor
 
     def __repr__(self) -> str:
@@ -95,11 +93,7 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         return scoring.score(dataset, self.predictor.model, self._outputs(dataset))
 
 
-_TRAINING = {
-    name: (field.default, field.description or "")
-    for name, field in Settings.model_fields.items()
-    if name not in ("algorithm", "task")
-}
+_TRAINING = Settings.declarations()
 TreeModel.declare(_TRAINING, settable=False)
 TreeModel.declare(
     {name: _TRAINING[name] for name in ("featuresCol", "thresholds")} | OUTPUT_COLUMNS

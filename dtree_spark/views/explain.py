@@ -1,4 +1,4 @@
-"""The tests that one row meets on its way down."""
+"""The splits that one row meets on its way down."""
 
 import math
 from collections.abc import Mapping
@@ -39,10 +39,10 @@ def explain(outline: Outline, scorer: Scorer, row: Mapping[str, Any]) -> list[st
     while node:
         parent = outline.parents[node]
         condition = next(way.condition for way in outline.branches(parent) if way.child == node)
-        test, reason = outline.test(condition, exact=True), oddity(condition.feature)
+        text, reason = outline.condition_text(condition, exact=True), oddity(condition.feature)
         is_plain = reason is None or (
-            math.isnan(numbers[condition.feature]) and test.endswith(("is missing", "or missing"))
+            math.isnan(numbers[condition.feature]) and text.endswith(("is missing", "or missing"))
         )
-        steps.append(test if is_plain else f"{reason}, and goes with {test}")
+        steps.append(text if is_plain else f"{reason}, and goes with {text}")
         node = parent
     return steps[::-1]

@@ -4,7 +4,6 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
-from dtree_spark.model.tree import LEAF, STOP, Tree
+from dtree_spark.model.tree import LEAF, STOP, Tree, class_shares
+from dtree_spark.settings.algorithms import find_algorithm
 from dtree_spark.views import words
 from dtree_spark.views.conditions import Condition
 
@@ -41,6 +42,7 @@ class Outline:
 
     def __init__(self, model: Model, tree: int = 0) -> None:
         self.model = model
+        self.algorithm = find_algorithm(model.algorithm)
         self.index = tree
         self.tree = member(model, tree)
         self.features: list[int] = self.tree.feature.tolist()
@@ -54,7 +56,7 @@ class Outline:
         return math.isnan(self.tree.threshold.item(node)) and self.tree.otherwise.item(node) == STOP
 
     def branches(self, node: int, empty: bool = False) -> list[Branch]:
-        """In printed order. `empty` adds those of a multiway test that are not stored."""
+        """In printed order. `empty` adds those of a multiway split that are not stored."""
         tree, feature = self.tree, self.features[node]
         if feature == LEAF:
             return []
@@ -109,9 +111,9 @@ class Outline:
 
     @cached_property
     def names(self) -> dict[int, str]:
-        """Of the tested features."""
-        tested = set(self.features) - {LEAF}
-        return {feature: words.printable(self.model.features[feature].name) for feature in tested}
+        """Of the used features."""
+        used = set(self.features) - {LEAF}
+        return {feature: words.printable(self.model.features[feature].name) for feature in used}
 
     def categories(self, feature: int) -> list[str]:
         if feature not in self._categories:
@@ -122,7 +124,7 @@ class Outline:
     def threshold(self, feature: int, number: float) -> str:
         """Two thresholds of one feature never read the same."""
         if feature not in self._thresholds:
-            column, like_j48 = self.model.features[feature], self.model.algorithm == "c45"
+            column, like_j48 = self.model.features[feature], self.algorithm.like_j48
             numbers = set(self.tree.threshold[self.tree.feature == feature].tolist())
             texts = {each: words.threshold_text(column, each, like_j48) for each in numbers}
             uses = Counter(texts.values())
@@ -132,7 +134,7 @@ class Outline:
             }
         return self._thresholds[feature][number]
 
-    def test(self, condition: Condition, exact: bool = False) -> str:
+    def condition_text(self, condition: Condition, exact: bool = False) -> str:
         """A condition in words, such as `age <= 40 or missing`."""
         name = self.names[condition.feature]
         above, is_range = condition.above, condition.up_to < math.inf
@@ -175,12 +177,12 @@ class Outline:
 
     @cached_property
     def answers(self) -> np.ndarray:
-        return self.model.answers(self.tree)
+        return self.model.leaf_values(self.tree)
 
     @cached_property
     def counts(self) -> np.ndarray:
         """What the views state of a node's rows. Class weights are no part of it."""
-        return self.model.counts(self.tree)
+        return self.tree.real_counts()
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -189,7 +191,7 @@ class Outline:
     @cached_property
     def shares(self) -> np.ndarray:
         """Each class's share of a node's rows, which class weights set apart from its answer."""
-        return self.model.answers(replace(self.tree, values=self.counts))
+        return class_shares(self.counts, self.model.outputs)
 
     @cached_property
     def is_weighted(self) -> bool:
@@ -199,10 +201,12 @@ class Outline:
     @cached_property
     def choices(self) -> list[np.ndarray]:
         """For each label of a classifier, the position of every node's class."""
-        model = self.model
-        if len(model.trees) > 1:  # thresholds weigh the vote, and not one member's answer
-            return [self.answers[:, output].argmax(axis=1) for output in model.outputs]
-        return [model.decide(self.answers, output) for output in range(len(model.labels))]
+        return [self.decision.decide(self.answers[:, output]) for output in self.model.outputs]
+
+    @property
+    def decision(self) -> Decision:
+        """Thresholds weigh an ensemble's answer, and not one member's."""
+        return self.model.decision if len(self.model.trees) == 1 else Decision()
 
     @cached_property
     def classes(self) -> list[list[str]]:
@@ -240,7 +244,7 @@ class Outline:
     @cached_property
     def errors(self) -> np.ndarray:
         """The weight outside each node's class, averaged over the labels."""
-        values, nodes = self.tree.values, np.arange(len(self.tree))
+        values, nodes = self.tree.stats, np.arange(len(self.tree))
         wrong = [
             values[:, output].sum(axis=1) - values[nodes, output.start + choice]
             for output, choice in zip(self.model.outputs, self.choices, strict=True)

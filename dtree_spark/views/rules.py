@@ -59,7 +59,9 @@ class Paths:
             path = known[parent]
             for _, child, own in outline.branches(parent):
                 merged = path[own.feature][0].merge(own) if own.feature in path else own
-                known[child] = path | {own.feature: (merged, outline.test(merged, exact=True))}
+                known[child] = path | {
+                    own.feature: (merged, outline.condition_text(merged, exact=True))
+                }
         return tuple(
             f"{outline.names[feature]} is missing"
             if feature in lacking and not text.endswith(" or missing")

@@ -12,16 +12,16 @@ from dtree_spark.views.outline import Outline
 def nodes(outline: Outline) -> pd.DataFrame:
     """`test` leads into the node; `feature` and `gain` belong to the split that it makes."""
     tree, model = outline.tree, outline.model
-    tests = [""] * len(tree)
+    conditions = [""] * len(tree)
     for _, branch in outline.walk():
-        tests[branch.child] = outline.test(branch.condition)
+        conditions[branch.child] = outline.condition_text(branch.condition)
     names = [model.features[f].name if f >= 0 else None for f in outline.features]
     return pd.DataFrame(
         {
             "node": np.arange(len(tree)),
             "parent": tree.parents(),
             "depth": tree.depths(),
-            "test": tests,
+            "test": conditions,
             "feature": pd.Series(names, dtype=object),  # as text, a leaf's None would be NaN
             "rows": tree.rows,
             "weight": tree.weight,
@@ -35,10 +35,10 @@ def nodes(outline: Outline) -> pd.DataFrame:
 
 def _distributions(outline: Outline) -> list[Any]:
     """The weight of each class, or the mean of each label; by label first if there are several."""
-    values, labels = outline.tree.values, outline.model.labels
+    values, labels = outline.tree.stats, outline.model.labels
     names = [label.name for label in labels]
     if not outline.model.is_classifier:
-        return _dicts(names, values.tolist())
+        return _dicts(names, outline.answers.tolist())
     per_label = [
         _dicts(words.category_values(label), values[:, output].tolist())
         for label, output in zip(labels, outline.model.outputs, strict=True)

@@ -12,7 +12,7 @@ _J48_SLACK = 1e-6
 def to_text(outline: Outline, max_depth: int | None = None) -> str:
     """One line for each branch; a leaf ends in its answer and (weight/errors).
 
-    So does a test at `max_depth`, followed by an ellipsis.
+    So does a split at `max_depth`, followed by an ellipsis.
     """
     if max_depth is not None and max_depth < 1:
         raise DTreeError(
@@ -21,7 +21,7 @@ def to_text(outline: Outline, max_depth: int | None = None) -> str:
     tree, answers = outline.tree, outline.prediction_texts
     weights = tree.weight.tolist()
     errors = (outline.errors if outline.model.is_classifier else np.zeros(len(tree))).tolist()
-    like_j48 = outline.model.algorithm == "c45"
+    like_j48 = outline.algorithm.like_j48
 
     def amount(weight: float) -> str:
         # Weights that sum to 1, as in boosting, would all round to nothing.
@@ -44,5 +44,5 @@ def to_text(outline: Outline, max_depth: int | None = None) -> str:
             ending = leaf(child)
         else:
             ending = f"{leaf(child)} ..." if depth + 1 == max_depth else ""
-        lines.append(f"{'|   ' * depth}{outline.test(condition)}{ending}")
+        lines.append(f"{'|   ' * depth}{outline.condition_text(condition)}{ending}")
     return "\n".join(lines)

@@ -21,7 +21,8 @@ CAPPED = """
 import resource, sys, numpy as np, pandas as pd
 from pyspark.ml.linalg import SparseVector
 from dtree_spark import DTreeError, load
-from dtree_spark.learn.fit import fit_frame
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.learn.fit import Training
 from dtree_spark.model import limits
 from dtree_spark.settings import Settings
 

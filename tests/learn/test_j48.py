@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dtree_spark.learn.fit import fit_frame
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.learn.fit import Training
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
 
@@ -31,7 +32,7 @@ def read_arff(path):
 def grow(frame, algorithm="c45", **settings):
     *features, label = frame.columns
     chosen = Settings.of(algorithm=algorithm, labelCol=label, featureCols=features, **settings)
-    return Predictor(fit_frame(frame, chosen))
+    return Predictor(Training(FrameSource.from_pandas(frame), chosen).model())
 
 
 def assert_prints_as(predictor, path):

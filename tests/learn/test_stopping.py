@@ -7,7 +7,15 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import dtree_spark as dt
 from dtree_spark.settings.parameters import Settings
-from tests.learn.test_pruning import CLASSIFIERS, KINDS, SEEDS, case, children, kept, top_down
+from tests.learn.pruning.test_pruning import (
+    CLASSIFIERS,
+    KINDS,
+    SEEDS,
+    case,
+    children,
+    kept,
+    top_down,
+)
 from tests.training import fit, random_table, saved
 
 RANDOM = np.random.default_rng(0)
@@ -92,7 +100,7 @@ def test_a_stopped_tree_is_the_top_of_the_whole_one(kind, seed):
     tree = whole.model.trees[0]
     rules = [({"minInstancesPerSplit": 30}, tree.rows >= 30)]
     if whole.classes:
-        rules.append(({"minPurity": 0.75}, tree.values.max(axis=1) / tree.weight < 0.75))
+        rules.append(({"minPurity": 0.75}, tree.stats.max(axis=1) / tree.weight < 0.75))
     for rule, splits in rules:
         found, expected = kept(fit(frame, **settings, **rule), whole), top_down(tree, splits.item)
         # C4.5 also collapses what no longer lowers the training error.

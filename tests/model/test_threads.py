@@ -4,7 +4,8 @@ import pyarrow as pa
 import pytest
 
 from dtree_spark import Predictor
-from dtree_spark.learn.fit import fit_frame
+from dtree_spark.data.frames import FrameSource
+from dtree_spark.learn.fit import Training
 from dtree_spark.settings.parameters import Settings
 
 
@@ -13,5 +14,7 @@ def test_a_long_table_is_scored_in_order(monkeypatch, convert):
     monkeypatch.setattr("dtree_spark.model.scorer.local_cores", lambda: 3)
     x = np.random.default_rng(0).integers(10, size=160_001)
     table = pd.DataFrame({"x": x, "label": x % 3}, index=np.arange(len(x))[::-1] / 2)
-    predictor = Predictor(fit_frame(table.iloc[:500], Settings.of(prune="none")))
+    predictor = Predictor(
+        Training(FrameSource.from_pandas(table.iloc[:500]), Settings.of(prune="none")).model()
+    )
     assert (predictor.predict(convert(table)) == x % 3).all()

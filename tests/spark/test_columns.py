@@ -138,7 +138,7 @@ def test_an_assemblers_names_and_categories_are_honoured(spark):
 
 MISTAKES = {
     "label column 'lable' .* Did you mean 'label'": (["id", "id label"], {"labelCol": "lable"}),
-    "'m' holds map<bigint,int>, which a tree cannot test": (["map(id, 1) m", "id label"], {}),
+    "'m' holds map<bigint,int>, which a tree cannot split on": (["map(id, 1) m", "id label"], {}),
     "label 'label' holds array<string>": (["id", "array('a') label"], {}),
     "no features": (["id label"], {}),
     "has no rows": (["explode(array_remove(array(1), 1))", "id label"], {}),

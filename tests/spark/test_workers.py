@@ -8,7 +8,7 @@ from dtree_spark.data import roles
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark import platform
 from dtree_spark.spark.dataframes.partitions import SparkPartitions
-from dtree_spark.spark.opening import opened
+from dtree_spark.spark.opening import open_table
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_light_rows_are_counted_unless_the_session_says_otherwise(spark, batches
 @pytest.mark.parametrize(("length", "is_weighed"), [(400, False), (40_000, True)])
 def test_only_long_texts_are_weighed(spark, length, is_weighed):
     text = f"repeat('x', IF(id < 100, {length}, 400)) AS text"
-    with opened(spark.range(0, 8192, 1, 1).selectExpr(text, "id % 2 AS label")) as source:
+    with open_table(spark.range(0, 8192, 1, 1).selectExpr(text, "id % 2 AS label")) as source:
         assigned = roles.assign(source.columns, Settings.of(), source.vector_features)
         source.count(assigned)
         heights = source.batches(assigned).run(lambda rows: [len(b.coded[0]) for b in rows])

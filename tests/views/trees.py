@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dtree_spark.model.columns import Column
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.saving.file import dumps, loads
 from dtree_spark.model.tree import BLEND, STOP, Tree
@@ -31,7 +32,7 @@ def grow(root, regression=False):
     for node, spec in enumerate(specs):
         if not isinstance(spec, dict):
             tree.weight[node] = spec[0] if regression else sum(spec)
-            tree.values[node] = spec[regression:]
+            tree.stats[node] = spec[regression:]
             continue
         tree.feature[node], tree.gain[node] = spec["feature"], 0.1
         tree.first_child[node], tree.child_count[node] = next_child, len(spec["children"])
@@ -47,14 +48,16 @@ def grow(root, regression=False):
         below = slice(tree.first_child[node], tree.first_child[node] + tree.child_count[node])
         tree.weight[node] = tree.weight[below].sum()
         shares = tree.weight[below, None] / tree.weight[node] if regression else 1
-        tree.values[node] = (tree.values[below] * shares).sum(axis=0)
+        tree.stats[node] = (tree.stats[below] * shares).sum(axis=0)
     tree.rows[:] = np.ceil(tree.weight)
     codes, branches = np.array(listed, np.int32).reshape(-1, 2).T.copy()
-    return Tree(**vars(tree) | {"listed": codes, "listed_branch": branches})
+    means = {"values": tree.stats, "stats": tree.values} if regression else {}
+    return Tree(**vars(tree) | means | {"listed": codes, "listed_branch": branches})
 
 
-def predictor(features, *roots, label=YES_NO, algorithm="cart", **rest):
+def predictor(features, *roots, label=YES_NO, algorithm="cart", thresholds=None, **rest):
     """Passed through the model file, whose checks reject a tree that was built wrongly."""
+    rest["decision"] = Decision(thresholds, tie_slack=1e-6 * (algorithm == "c45"))
     labels = label if type(label) is tuple else (label,)
     trees = tuple(grow(root, labels[0].categories is None) for root in roots)
     return Predictor(loads(dumps(Model(algorithm, tuple(features), labels, trees, **rest)), "test"))

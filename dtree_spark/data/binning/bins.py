@@ -78,7 +78,7 @@ class Bins(NamedTuple):
         return codes
 
     def splits(self, tree: Tree) -> Splits:
-        """The tree's tests, for routing bin codes."""
+        """The tree's splits, for routing bin codes."""
         return Splits.of(tree, threshold=self.last_codes(tree.feature, tree.threshold))
 
     def _search(

@@ -1,4 +1,4 @@
-"""From a source to a binned table: count, sample, choose the bins, draft and translate blocks."""
+"""From a source to a binned table: count, sample, choose the bins, encode and translate blocks."""
 
 import logging
 from dataclasses import replace
@@ -20,7 +20,6 @@ from dtree_spark.model.columns import Column
 lazy from dtree_spark.settings.parameters import Settings
 
 log = logging.getLogger("dtree_spark")
-_ID3_CATEGORIES = 32  # ID3 takes an integer column of up to this many values as categories
 _FEWEST_BINS = 255
 _SPARSE_DENSITY = 0.15  # a stored cell takes five bytes, a dense one a byte
 ColumnBins = dict[str, edges.ColumnBins]
@@ -33,10 +32,11 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     if small and settings.localMemoryInMB:
         source = source.fetch(roles, counts)
     most = settings.maxBins or (65_535 if small else 255)
-    drawn = sample.draw(source, roles, counts, most, settings.whole_rows)
+    drawn = sample.draw(source, roles, counts, most, _whole_rows(settings))
     sparse = bool(roles.vector) and _density(drawn) < _SPARSE_DENSITY
     roles, chosen, few_valued, repeated = _choose_bins(roles, drawn, counts, most, settings)
     del drawn
+    few = settings.record.integer_categories
     most_values = max((len(bins.tops) for bins in chosen.values()), default=0)
     # In a table of counts every value is in a few rows, so that has to be known first.
     kept = roles if roles.weight else roles.without(repeated)
@@ -51,7 +51,7 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
                 "The table was empty when read again.", "Train on a stable copy of it."
             )
         found = zip(scanned.coded, summary.values, strict=True)
-        mistaken = {column.name for column, values in found if values.distinct > _ID3_CATEGORIES}
+        mistaken = {column.name for column, values in found if values.distinct > few}
         are_counts = weights.are_counts(summary, most_values, settings)
         if few_valued & mistaken:  # the sample missed their rare values
             few_valued -= mistaken
@@ -77,6 +77,11 @@ def _check_counts(counts: RowCounts, roles: Roles) -> None:
         log.info(f"Left out {unlabelled:,} of {counts.total:,} rows, which have no {names}")
 
 
+def _whole_rows(settings: Settings) -> int:
+    """Up to so many rows, MLlib takes its bins from all of them however wide the table is."""
+    return max((settings.maxBins or 0) ** 2, 10_000) if settings.record.like_mllib else 0
+
+
 def _density(drawn: sample.Sample) -> float:
     cells = drawn.numbers
     return np.count_nonzero(cells.values) / max(1, cells.height * cells.width)
@@ -87,7 +92,7 @@ def _choose_bins(
 ) -> tuple[Roles, ColumnBins, set[str], dict[str, str]]:
     """Also leaves out numeric identifiers, and names the columns that ID3 takes as categories and
     those that identify a few rows each."""
-    mllib = settings.algorithm == "mllib"
+    mllib = settings.record.like_mllib
     chosen, reasons, repeated, few_valued = {}, {}, {}, set()
     found = list(edges.distinct_values(drawn, drawn.weights if mllib else None))
     if not settings.maxBins:
@@ -101,14 +106,14 @@ def _choose_bins(
             elif reason := identifiers.repeated_number_reason(column, values, drawn, counts):
                 repeated[column.name] = reason
         # Where MLlib would draw a sample, there is no one tree to match, and our bins are better.
-        if mllib and drawn.whole and counts.usable <= settings.whole_rows:
+        if mllib and drawn.whole and counts.usable <= _whole_rows(settings):
             chosen[column.name] = edges.mllib_bins(values, min(most, counts.usable))
         else:
             chosen[column.name] = edges.stratified_bins(
                 values, of_rare, most, drawn.whole and not mllib, rows_each
             )
-        is_code = column.is_integer and not roles.vector and len(values.values) <= _ID3_CATEGORIES
-        if settings.algorithm == "id3" and is_code:
+        few = settings.record.integer_categories
+        if few and column.is_integer and not roles.vector and len(values.values) <= few:
             few_valued.add(column.name)
     return roles.without(reasons), chosen, few_valued, repeated
 
@@ -117,7 +122,7 @@ def _affordable(
     most: int, distinct: list[int], roles: Roles, counts: RowCounts, settings: Settings
 ) -> int:
     """The default number of bins, halved until a histogram is well within its limit."""
-    weighs = bool(roles.weight) or settings.algorithm in ("c45", "adaboost")
+    weighs = bool(roles.weight) or settings.record.like_j48 or settings.record.boosted
     classes = 1 if roles.targets else len(counts.strata or ()) * len(roles.labels)
     per_bin = 8 * classes * (1 + 2 * weighs + 4 * len(roles.targets))
     # With fewer bins than classes no leaf gets pure, and the tree outgrows what the bins saved.

@@ -24,7 +24,7 @@ def settle(
     settings: Settings,
     are_counts: bool,
 ) -> tuple[Roles, list[pa.Array | None]]:
-    """The final roles, and the dictionary of each of `drafted.coded` that is kept."""
+    """The final roles, and the dictionary of each of `scanned.coded` that is kept."""
     coded = list(zip(scanned.coded, summary.values, strict=True))
     reasons: dict[str, str] = {}
     rows = summary.rows

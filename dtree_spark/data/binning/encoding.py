@@ -19,7 +19,7 @@ from dtree_spark.data.binning.bins import MISSING, Bins
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.summary import Summary, Values, Weights, extremes_of
 from dtree_spark.data.roles import Roles
-from dtree_spark.data.source import Batch
+from dtree_spark.data.source import Batch, check_weights
 from dtree_spark.model.columns import Column
 from dtree_spark.model.matrix import FeatureMatrix
 
@@ -114,14 +114,8 @@ class BlockEncoder:
         ), summary
 
     def _check(self, batch: Batch) -> None:
-        weights = batch.weights
-        if weights is not None and (wrong := weights[~((weights >= 0) & (weights < np.inf))]).size:
-            value = "a missing weight" if np.isnan(wrong[0]) else f"the weight {wrong[0]:g}"
-            raise DTreeError(
-                f"Column {self.roles.weight!r} holds {value}.",
-                "Make every weight a finite number that is not negative, or filter those rows out.",
-                column=self.roles.weight,
-            )
+        if batch.weights is not None:
+            check_weights(batch.weights, self.roles.weight)
         for label, target in zip(self.roles.targets, batch.targets, strict=True):
             if np.isinf(target).any():
                 raise DTreeError(
@@ -153,10 +147,10 @@ class BlockEncoder:
 
 @dataclass(frozen=True)
 class Codebook:
-    """Turns drafts into blocks."""
+    """Translates local blocks to the table's codes."""
 
     dictionaries: list[pa.Array | None]  # for each of `Roles.coded`; None for one left out
-    number_places: np.ndarray  # where the drafts' numbers go among the final features
+    number_places: np.ndarray  # where a local block's numbers go among the final features
     coded_places: np.ndarray  # and their coded features, those left out aside
     code_type: np.dtype
 

@@ -76,7 +76,7 @@ def draw(source: Source, roles: Roles, counts: RowCounts, bins: int, whole_rows:
         return _whole(source, roles, _sample_filter(width, 1, dict.fromkeys(rare, 1)))
     sample_filter = _sample_filter(width, size / rows, shares)
     lowest, *of_rare = _lowest(source, roles, sample_filter, [2 * size, *[2 * each] * len(rare)])
-    # Rows that agree in the sieve's columns pass or fail together. If few such groups passed,
+    # Rows that agree in the filter's columns pass or fail together. If few such groups passed,
     # they cannot stand for the table.
     if len(np.unique(_sums(lowest.numbers, sample_filter))) < size // 8:
         lowest, *of_rare = _lowest(

@@ -12,7 +12,6 @@ from dtree_spark.data.binning.summary import Summary
 from dtree_spark.data.partitions import LocalPartitions, Partitions, Task
 from dtree_spark.data.roles import Roles
 from dtree_spark.data.source import RowCounts
-from dtree_spark.learn.histograms.stats_layout import StatsLayout
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +42,9 @@ class BinnedTable:
         """That the driver may use."""
         return min(local_cores(), self.blocks.cores)
 
-    def task_bytes_per_row(self, layout: StatsLayout) -> float:
+    def task_bytes_per_row(self, span: int) -> float:
         """A task also holds each row's place, twice while it sorts them, and its amounts."""
-        return self.bytes_per_row + 16 + 8 * (layout.span - 1)
+        return self.bytes_per_row + 16 + 8 * (span - 1)
 
     def collect(self) -> BinnedTable:
         """The same table in this process."""

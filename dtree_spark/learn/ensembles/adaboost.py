@@ -12,42 +12,40 @@ from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.draws import Draw, TreeBatch
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.learn.growing.growth import check_nodes
-from dtree_spark.learn.growing.trainer import Trainer
+from dtree_spark.learn.growing.trainer import Trained, Trainer
 from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT, power_above
 from dtree_spark.learn.pruning import measures
-from dtree_spark.learn.splitting.params import GrowerParams
+from dtree_spark.model.aggregation import Aggregation
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.router import Splits
-from dtree_spark.model.tree import Tree
-lazy from dtree_spark.settings.parameters import Settings
 
 log = logging.getLogger("dtree_spark")
 _ROUNDS_BETWEEN_STORES = 8  # until the weights are stored anew, every pass replays those rounds
 
 
-def boost(
-    trainer: Trainer, params: GrowerParams, settings: Settings, draw: Draw
-) -> tuple[list[Tree], list[float]]:
-    """Finished trees, and the say of each. The total weight stays as it is at the start."""
-    table, classes = trainer.table, params.layout.values
+def fit(trainer: Trainer, draw: Draw) -> Trained:
+    """The total weight of the rows stays as it is at the start."""
+    table, settings, params = trainer.table, trainer.settings, trainer.params
+    classes = params.layout.values
     by_class = np.array(params.layout.class_weights or np.ones(classes))
     unit = power_above(table.summary.heaviest * by_class.max())
     layout = replace(params.layout, weighted=True, class_weights=None, weight_unit=unit)
     params = replace(params, layout=layout)
     blocks, stored = table.blocks.map(partial(_weigh, by_class, draw)), None
-    trees, estimator_weights, rounds = [], [], settings.numTrees or 50
+    trees, estimator_weights, rounds = [], [], settings.value("numTrees")
     nodes = 0
     for number in range(rounds):
         if table.is_local or number % _ROUNDS_BETWEEN_STORES == _ROUNDS_BETWEEN_STORES - 1:
             blocks = stored = _store(blocks, stored)
-        tree = replace(trainer, table=replace(table, blocks=blocks)).grow(params, [draw], number)[0]
+        tree = Trainer(replace(table, blocks=blocks), settings, params).grow([draw], number)[0]
         if not number:  # a class may be declared and have no rows
-            classes = int(np.count_nonzero(tree.values[0, VALUES:]))
-        leaves = tree.values[tree.child_count == 0]
-        error = measures.errors(leaves, layout).sum() / leaves[:, WEIGHT].sum()
+            classes = int(np.count_nonzero(tree.stats[0, VALUES:]))
+        leaves = tree.stats[tree.child_count == 0]
+        error = layout.errors(leaves).sum() / leaves[:, WEIGHT].sum()
         log.info(f"Round {number + 1:,} of {rounds:,}: weighted error {error:.4f}")
         if error >= 1 - 1 / classes - 1e-12 and error > 0:
             break
-        trees.append(layout.finish(replace(tree, gain=measures.gains(tree, layout))))
+        trees.append(params.finish(replace(tree, gain=measures.gains(tree, params))))
         nodes += len(tree)
         check_nodes(nodes, layout.width)
         if error < 1e-15:
@@ -56,7 +54,7 @@ def boost(
         estimator_weights.append(settings.stepSize * math.log((1 - error) / error * (classes - 1)))
         kept = math.exp(-estimator_weights[-1])
         factors = np.array([kept, 1]) / ((1 - error) * kept + error)
-        predicted = tree.values[:, VALUES:].argmax(axis=1)
+        predicted = Decision().decide(tree.stats[:, VALUES:])
         blocks = blocks.map(partial(_reweigh, table.bins.splits(tree), predicted, factors))
     if stored:
         stored.release()
@@ -65,7 +63,7 @@ def boost(
             "The first tree is no better than chance, so there is nothing to boost.",
             "Raise maxDepth, or add features.",
         )
-    return trees, estimator_weights
+    return Trained(trees, {}, Aggregation("vote", tuple(estimator_weights)))
 
 
 def _weigh(by_class: np.ndarray, draw: Draw, block: Block) -> Block:

@@ -10,8 +10,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.learn.growing.growth import Growth
 from dtree_spark.learn.histograms.compact import NodeHistograms, compact
 from dtree_spark.learn.histograms.dense import GroupedRows
-from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, VARIANCE, WEIGHT
-from dtree_spark.learn.pruning.measures import errors
+from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT
 from dtree_spark.learn.splitting.choice import best_splits
 from dtree_spark.learn.splitting.params import SLACK, GrowerParams
 
@@ -77,7 +76,7 @@ def grow(
         if not len(nodes):
             break
         rows.advance(growth, level, nodes)
-        dense = rows.wants_dense(growth["values"][nodes, ROWS])
+        dense = rows.wants_dense(growth["stats"][nodes, ROWS])
         passes = ragged.batches(dense * histogram_bytes(params), budget // 2)
         above, first_child = kept, growth.size
         for part in passes:
@@ -89,20 +88,17 @@ def grow(
 
 
 def _may_split(growth: Growth, nodes: np.ndarray, params: GrowerParams) -> np.ndarray:
-    stats, splits = growth["values"][nodes], params.split
+    stats, splits = growth["stats"][nodes], params.split
     weight = stats[:, WEIGHT]
     least_rows = max(2 * splits.min_rows, params.min_split_rows)
     least_weight = max(2 * splits.min_weight, params.min_split_weight)
     large = (stats[:, ROWS] >= least_rows) & (weight >= least_weight) & (weight > 0)
     if splits.gain_ratio:
         pure = stats[:, VALUES:].max(axis=1) >= weight - SLACK
-    elif splits.mllib and splits.criterion == VARIANCE:
-        pure = params.layout.impurity(stats) * params.layout.gain_unit < 2.0**-52
-        pure &= growth["depth"][nodes] > 0  # MLlib always searches the root
     else:
-        pure = params.layout.is_pure(stats)
+        pure = params.criterion.is_pure(params.layout, stats, growth["depth"][nodes])
     if params.min_purity <= 1:
-        pure |= errors(stats, params.layout) <= (1 - params.min_purity + 1e-12) * weight
+        pure |= params.layout.errors(stats) <= (1 - params.min_purity + 1e-12) * weight
     return large & ~pure & (growth["depth"][nodes] < params.max_depth)
 
 
@@ -134,11 +130,11 @@ def _derivable(growth: Growth, wanted: np.ndarray, above: _Kept | None) -> np.nd
     """Positions in `wanted`: each family's largest, if the siblings not wanted are smaller."""
     if above is None or not len(wanted):
         return np.empty(0, np.int64)
-    parents, sizes = growth["parent"][wanted], growth["values"][wanted, ROWS]
+    parents, sizes = growth["parent"][wanted], growth["stats"][wanted, ROWS]
     by_size = np.argsort(-sizes, kind="stable")
     families, first, family = np.unique(parents[by_size], return_index=True, return_inverse=True)
     largest = by_size[first]
-    unwanted = growth["values"][families, ROWS] - np.bincount(family, sizes[by_size])
+    unwanted = growth["stats"][families, ROWS] - np.bincount(family, sizes[by_size])
     # A row that is divided is rounded anew in each branch, so those do not add up to the parent.
     divides = growth["saw_missing"][families] & (growth["missing"][families] < 0)
     return largest[np.isin(families, above.nodes) & ~divides & (unwanted < sizes[largest])]
@@ -152,7 +148,7 @@ def _split(
         growth.set_stats(nodes[roots], _totals(counted.take(roots), params))
         searched = _may_split(growth, nodes, params)
         nodes, counted = nodes[searched], counted.take(searched)
-    stats, paths = growth["values"][nodes], growth["path"][nodes]
+    stats, paths = growth["stats"][nodes], growth["path"][nodes]
     for chosen, splits in best_splits(counted, stats, paths, params, threads):
         growth.split(nodes[chosen], splits)
 

@@ -1,4 +1,4 @@
-"""Trees while they grow. Their `values` are statistics, in the layout of `tally`."""
+"""Trees while they grow. Their `stats` are in the layout of `stats_layout`."""
 
 from collections.abc import Sequence
 
@@ -51,7 +51,7 @@ class Growth:
         return Splits.of(self.tree(), threshold=self["cut"], feature=feature)
 
     def set_stats(self, nodes: np.ndarray, stats: np.ndarray) -> None:
-        self["values"][nodes], self["weight"][nodes] = stats, stats[:, WEIGHT]
+        self["stats"][nodes], self["weight"][nodes] = stats, stats[:, WEIGHT]
 
     def split(self, nodes: np.ndarray, splits: ChosenSplits) -> None:
         arrays, branches = splits.arrays, splits.arrays["child_count"]
@@ -75,7 +75,7 @@ class Growth:
     def _add_leaves(self, stats: np.ndarray, **known: np.ndarray | int) -> None:
         check_nodes(self.size + len(stats), stats.shape[1])
         blanks = {name: blank for name, (_, blank) in NODE_ARRAYS.items()} | {"cut": np.nan}
-        given = {"values": stats, "weight": stats[:, WEIGHT]}
+        given = {"stats": stats, "weight": stats[:, WEIGHT]}
         for name, filling in (blanks | known | given).items():
             self._append(name, self.size, len(stats), filling)
         self.size += len(stats)
@@ -103,11 +103,11 @@ def check_nodes(nodes: int, width: int) -> None:
 
 def graft(top: Tree, pieces: Sequence[tuple[np.ndarray, Tree]]) -> Tree:
     """Replace nodes of `top` by the roots of pieces, whose first nodes are those roots."""
-    check_nodes(len(top) + sum(len(piece) for _, piece in pieces), top.values.shape[1])
+    check_nodes(len(top) + sum(len(piece) for _, piece in pieces), top.stats.shape[1])
     whole = Tree.join([top, *(piece for _, piece in pieces)])
     start = len(top)
     for nodes, piece in pieces:
-        for name in (*SPLIT_ARRAYS, "values", "weight"):
+        for name in (*SPLIT_ARRAYS, "stats", "weight"):
             array = getattr(whole, name)
             array[nodes] = array[start : start + len(nodes)]
         start += len(piece)

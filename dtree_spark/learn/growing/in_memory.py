@@ -34,7 +34,7 @@ def grow_in_memory(
     rows, most = MemoryRows(block, assigned, params, threads), _MOST_ENTRIES + len(assigned.rows)
 
     def outgrown(growth: Growth, nodes: np.ndarray) -> np.ndarray:
-        entries = growth["values"][rows.next_node :, ROWS].sum() if rows.next_node else 0
+        entries = growth["stats"][rows.next_node :, ROWS].sum() if rows.next_node else 0
         return np.full(len(nodes), entries > most)
 
     parked = grow(growth, rows, params, budget, outgrown)
@@ -42,12 +42,12 @@ def grow_in_memory(
         return growth.tree()
     splits, above, pieces = growth.splits(), rows.assigned, []
     rows.sorted = GroupedRows.empty(params.bins.code_type)
-    for part in ragged.batches(growth["values"][parked, ROWS].astype(np.int64), _MOST_ENTRIES // 8):
+    for part in ragged.batches(growth["stats"][parked, ROWS].astype(np.int64), _MOST_ENTRIES // 8):
         nodes = parked[part]
         at_parents = above.take(np.isin(above.nodes, growth["parent"][nodes]))
         own = rows_at(route_in_parts(splits, block.codes, at_parents), nodes, growth.size)
         piece = Growth(
-            growth["values"][nodes], growth["depth"][nodes], growth["path"][nodes], params.bins
+            growth["stats"][nodes], growth["depth"][nodes], growth["path"][nodes], params.bins
         )
         pieces.append((nodes, grow_in_memory(piece, block, own, params, budget, threads)))
     return graft(growth.tree(), pieces)

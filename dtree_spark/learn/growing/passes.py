@@ -33,7 +33,7 @@ class PartitionedRows:
     def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> None:
         # A copy: when a level takes several passes, rows must stop at nodes split in earlier ones.
         self.splits = Splits(*map(np.copy, growth.splits()))
-        depth, rows = growth["depth"][level[0]], growth["values"][searched, ROWS].sum()
+        depth, rows = growth["depth"][level[0]], growth["stats"][searched, ROWS].sum()
         activity = f"level {depth}: {count_text(len(searched), 'node')}"
         if depth:  # how many rows a root draws is not known yet
             activity += f", {count_text(round(rows), 'row')}"

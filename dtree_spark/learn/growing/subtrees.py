@@ -28,8 +28,8 @@ def in_tasks[Result](
 ) -> list[tuple[np.ndarray, Result]]:
     """Shuffle once, and do `work` on each task's nodes, one tree at a time.
 
-    `nodes` are leaves of `tests`, in the trees `roots`, with `sizes` rows. A task has `room` for so
-    many rows. Returns each result with the positions that it is for.
+    `nodes` are leaves of `splits`, in the trees `roots`, with `sizes` rows. A task has `room` for
+    so many rows. Returns each result with the positions that it is for.
     """
     held, cores = sizes[nodes != roots].sum(), table.blocks.cores
     buckets = fill_evenly(sizes, cores * max(1, int(np.ceil(held / room / cores))))

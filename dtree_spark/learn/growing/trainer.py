@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,15 @@ from dtree_spark.learn.growing.grower import check_histogram, grow, histogram_by
 from dtree_spark.learn.growing.growth import Growth, graft
 from dtree_spark.learn.growing.in_memory import grow_in_memory
 from dtree_spark.learn.growing.passes import PartitionedRows
+from dtree_spark.learn.growing.presets import grower_params
 from dtree_spark.learn.growing.subtrees import in_tasks
 from dtree_spark.learn.histograms.stats_layout import ROWS
 from dtree_spark.learn.splitting.params import GrowerParams
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.router import RowAssignments
 from dtree_spark.model.tree import Tree
 from dtree_spark.views.words import count_text
+lazy from dtree_spark.settings.parameters import Settings
 
 log = logging.getLogger("dtree_spark")
 _TASK_HISTOGRAMS = 128 << 20  # the most that a subtree's task spends on them
@@ -27,20 +31,39 @@ _WORTH_SHARING = 1 << 21  # cells; a smaller node is not split up just to keep c
 _PASSES_PER_SHUFFLE = 2  # a shuffle costs about as much as this many passes
 
 
+class Trained(NamedTuple):
+    """What an algorithm's function returns."""
+
+    trees: list[Tree]  # finished
+    notes: dict[str, Any]  # for the model's `training`
+    aggregation: Aggregation = Aggregation()
+
+
 @dataclass(frozen=True)
 class Trainer:
     """Where the work is done never changes the trees."""
 
     table: BinnedTable
-    histogram_budget: int  # bytes
-    task_budget: int
+    settings: Settings
+    params: GrowerParams
 
-    def grow(
-        self, params: GrowerParams, draws: Sequence[Draw], first: int = 0, same_seed: bool = False
-    ) -> list[Tree]:
-        """One tree for each draw. Their numbers, from `first` on, seed their nodes."""
+    @staticmethod
+    def of(table: BinnedTable, settings: Settings) -> Trainer:
+        params = grower_params(table, settings)
         check_histogram(params)
-        table, batch = self.table, TreeBatch(tuple(draws))
+        return Trainer(table, settings, params)
+
+    @property
+    def histogram_budget(self) -> int:
+        return self.settings.maxMemoryInMB << 20
+
+    @property
+    def task_budget(self) -> int:
+        return self.settings.localMemoryInMB << 20
+
+    def grow(self, draws: Sequence[Draw], first: int = 0, same_seed: bool = False) -> list[Tree]:
+        """One tree for each draw. Their numbers, from `first` on, seed their nodes."""
+        table, params, batch = self.table, self.params, TreeBatch(tuple(draws))
         estimates = np.zeros((len(draws), params.layout.width))
         estimates[:, ROWS] = [table.rows * draw.share for draw in draws]
         numbers = first + np.arange(len(draws)) * (not same_seed)
@@ -50,19 +73,19 @@ class Trainer:
             PartitionedRows(table, batch, params, self.histogram_budget),
             params,
             self.histogram_budget,
-            lambda growth, nodes: self._fits_a_task(growth, nodes, params),
+            self._fits_a_task,
         )
-        pieces = self._finish(growth, parked, batch, params) if len(parked) else []
+        pieces = self._finish(growth, parked, batch) if len(parked) else []
         whole = graft(growth.tree(), pieces)
         return [whole.subtree(root) for root in range(len(draws))]
 
-    def room(self, params: GrowerParams) -> float:
+    def room(self) -> float:
         """The rows that a task has room for."""
-        return self.task_budget / self.table.task_bytes_per_row(params.layout)
+        return self.task_budget / self.table.task_bytes_per_row(self.params.layout.span)
 
-    def _fits_a_task(self, growth: Growth, nodes: np.ndarray, params: GrowerParams) -> np.ndarray:
-        table, rows = self.table, growth["values"][nodes, ROWS]
-        depth, cores, room = growth["depth"][nodes[0]], table.blocks.cores, self.room(params)
+    def _fits_a_task(self, growth: Growth, nodes: np.ndarray) -> np.ndarray:
+        table, params, rows = self.table, self.params, growth["stats"][nodes, ROWS]
+        depth, cores, room = growth["depth"][nodes[0]], table.blocks.cores, self.room()
         if not room:
             return np.zeros(len(nodes), bool)
         if depth <= math.log2(cores) + 2:
@@ -76,10 +99,10 @@ class Trainer:
         return (rows <= room) | lighter
 
     def _finish(
-        self, growth: Growth, nodes: np.ndarray, batch: TreeBatch, params: GrowerParams
+        self, growth: Growth, nodes: np.ndarray, batch: TreeBatch
     ) -> list[tuple[np.ndarray, Tree]]:
-        stats, depth, path = (growth[name][nodes] for name in ("values", "depth", "path"))
-        budget = min(self.histogram_budget, _TASK_HISTOGRAMS)
+        stats, depth, path = (growth[name][nodes] for name in ("stats", "depth", "path"))
+        params, budget = self.params, min(self.histogram_budget, _TASK_HISTOGRAMS)
         threads = max(1, self.table.threads // len(nodes)) if self.table.is_local else 1
         activity = f"{count_text(len(nodes), 'tree')} in memory"
         if depth.min():
@@ -94,5 +117,5 @@ class Trainer:
             return grow_in_memory(piece, block, assigned, params, budget, threads)
 
         where = nodes, growth["root"][nodes], stats[:, ROWS]
-        done = in_tasks(self.table, batch, growth.splits(), *where, self.room(params), finish)
+        done = in_tasks(self.table, batch, growth.splits(), *where, self.room(), finish)
         return [(nodes[mine], piece) for mine, piece in done]

@@ -1,15 +1,15 @@
-"""Label statistics: what a row adds to a histogram, and what the sums mean.
+"""The layout of label statistics: what a row adds to a histogram, and how the sums are read.
 
-Histograms hold integers, which add up alike in any order. A class takes one channel, a count. A
-weight, a target or its square takes two, the limbs of a fixed-point number.
+Histograms hold integers, which add up alike in any order. A count takes one channel. A weight, a
+target or its square takes two, the limbs of a fixed-point number.
 
-The split search reads them as doubles, laid out as ROWS, WEIGHT and then from VALUES on either the
-weight of each class, or each target's weighted sum followed by each one's weighted sum of squares.
+The split search reads them as doubles: ROWS, WEIGHT, and then from VALUES on those of its
+criterion, each of which has a layout of its own.
 """
 
 import math
-from dataclasses import dataclass, replace
-from functools import cached_property
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,6 @@ from dtree_spark.model.router import RowAssignments
 from dtree_spark.model.tree import Tree
 
 ROWS, WEIGHT, VALUES = 0, 1, 2
-GINI, ENTROPY, VARIANCE = 0, 1, 2
 _ONE = np.uint64(1)
 
 
@@ -43,17 +42,35 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class StatsLayout:
-    criterion: int
-    classes: tuple[int, ...]  # of each label; empty for regression
+class StatsLayout(ABC):
     most_rows: int  # in a node, which sets how wide a limb can be
-    weighted: bool = False
-    weight_unit: float = 1.0  # a power of two that no weight exceeds
-    weight_scale: float = 1.0  # the weight that the statistics count as 1
+    weighted: bool
+    weight_unit: float  # a power of two that no weight exceeds
+    weight_scale: float  # the weight that the statistics count as 1
+    classes: tuple[int, ...] = ()  # of each label; empty for regression
     class_weights: tuple[float, ...] | None = None
     error_weights: tuple[float, ...] | None = None  # what pruning charges for missing each class
-    centres: tuple[float, ...] = ()  # taken from each target
-    units: tuple[float, ...] = ()  # for each, a power of two that what remains hardly exceeds
+    units: tuple[float, ...] = ()  # for each target, a power of two that it hardly exceeds
+
+    @property
+    @abstractmethod
+    def reading(self) -> Reading: ...
+
+    @abstractmethod
+    def encode_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's first channel for each label, and the numbers whose sums are wanted."""
+
+    @abstractmethod
+    def errors(self, stats: np.ndarray, predicting: np.ndarray | None = None) -> np.ndarray:
+        """Of each node's rows, averaged over the labels, under the predictions of the nodes with
+        the statistics `predicting`; by default, their own."""
+
+    @abstractmethod
+    def squared_errors(self, stats: np.ndarray, predicting: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def with_leaf_values(self, tree: Tree) -> Tree:
+        """A grown tree's statistics as a model holds them."""
 
     @property
     def outputs(self) -> int:
@@ -81,53 +98,31 @@ class StatsLayout:
         return 2.0 ** (60 - self.most_rows.bit_length())
 
     @property
+    def limbs(self) -> np.ndarray:
+        """What one unit of each limb comes to in the statistics."""
+        return np.array([1 / self.limb, 1 / self.limb**2]) * (self.weight_unit / self.weight_scale)
+
+    @property
+    def weight_channels(self) -> list[float]:
+        """What a row's first channels add to WEIGHT."""
+        return [0, *self.limbs] if self.weighted else [1.0]
+
+    @property
     def gain_unit(self) -> float:
         """What a gain or an impurity of 1 comes to in the label's own units."""
         unit = max(self.units, default=1.0)
         return unit * unit
 
-    @cached_property
-    def reading(self) -> Reading:
-        limbs = np.array([1 / self.limb, 1 / self.limb**2])
-        one = self.weight_unit / self.weight_scale
-        weight = [0, *(limbs * one)] if self.weighted else [1.0]
-        rows = np.eye(1, self.span)[0]
-        if self.classes:
-            first_label = np.arange(self.values) < self.classes[0]
-            to_column = np.kron(self.class_weights or np.ones(self.values), weight)
-            column = np.repeat(VALUES + np.arange(self.values), self.span)
-            to_weight = to_column * np.repeat(first_label, self.span)
-            plain = self.span == self.outputs == 1 and not self.class_weights
-            return Reading(np.kron(first_label, rows), to_weight, to_column, column, plain)
-        relative = np.array(self.units) / max(self.units)
-        to_sums = np.kron(np.concatenate([relative, relative**2]), limbs * one)
-        sums = np.repeat(VALUES + np.arange(2 * self.outputs), 2)
-        return Reading(
-            rows,
-            np.concatenate([weight, 0 * to_sums]),
-            np.concatenate([np.zeros(len(weight)), to_sums]),
-            np.concatenate([np.full(len(weight), VALUES), sums]),
-        )
-
     def amounts(self, block: Block, assigned: RowAssignments) -> RowStats:
-        count = len(assigned.rows)
-        labels = block.labels.take(assigned.rows, axis=0)
-        if self.classes:
-            slots, targets = labels.astype(np.int32), np.empty((count, 0))
-            if self.outputs > 1 or self.weighted:
-                slots += ragged.offsets(np.array(self.classes))[:-1].astype(np.int32)
-                slots *= self.span
-        else:
-            slots = np.zeros((count, 1), np.int32)
-            targets = (labels - self.centres) / self.units
+        slots, targets = self.encode_labels(block.labels.take(assigned.rows, axis=0))
         if self.span == 1:
-            return RowStats(slots, np.empty((count, 0), np.int64))
+            return RowStats(slots, np.empty((len(slots), 0), np.int64))
         weights = np.empty(0)
         if self.weighted:
             weights = assigned.shares() / self.weight_unit
             if block.weights is not None:
                 weights *= block.weights.take(assigned.rows)
-        amounts = np.empty((count, self.span), np.int64)
+        amounts = np.empty((len(slots), self.span), np.int64)
         _fixed_point(weights, targets, self.limb, amounts)
         return RowStats(slots, amounts)
 
@@ -163,45 +158,14 @@ class StatsLayout:
 
     def means(self, stats: np.ndarray) -> np.ndarray:
         """Each class's share, or each target's mean in the units of the statistics."""
-        return stats[:, VALUES : VALUES + self.values] / _positive(stats[:, WEIGHT, None])
+        return stats[:, VALUES : VALUES + self.values] / positive(stats[:, WEIGHT, None])
 
-    def impurity(self, stats: np.ndarray) -> np.ndarray:
-        """Averaged over the labels. A variance that is lost in rounding counts as 0."""
-        means = self.means(stats)
-        if self.criterion == GINI:
-            terms = means * (1 - means)
-        elif self.criterion == ENTROPY:
-            terms = -means * np.log2(_positive(means))
-        else:
-            weights = _positive(stats[:, WEIGHT, None])
-            squares = stats[:, VALUES + self.values :] / weights
-            terms = squares - means**2
-            terms[terms <= 1e-14 * squares + 4 / self.limb**2 * stats[:, ROWS, None] / weights] = 0
-        return terms.sum(axis=1).clip(0) / self.outputs + 0.0
-
-    def is_pure(self, stats: np.ndarray) -> np.ndarray:
-        """Never true for regression, where only a search can tell small from no variance."""
-        if not self.classes:
-            return np.zeros(len(stats), bool)
-        return np.count_nonzero(stats[:, VALUES:], axis=1) <= self.outputs
-
-    def finish(self, tree: Tree) -> Tree:
-        """A grown tree, whose `values` are statistics, in the label's own units."""
-        stats, impurity = tree.values, self.impurity(tree.values)
-        if self.classes:
-            values = stats[:, VALUES:] * self.weight_scale
-        else:
-            values = self.means(stats) * max(self.units) + self.centres
-            impurity = np.maximum(impurity, tree.gain)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return replace(
-                tree,
-                rows=stats[:, ROWS].astype(np.int64),
-                weight=stats[:, WEIGHT] * self.weight_scale,
-                values=values,
-                impurity=np.nan_to_num(impurity * self.gain_unit),
-                gain=np.nan_to_num(tree.gain * self.gain_unit),
-            )
+    def _squared_errors(
+        self, stats: np.ndarray, predicting: np.ndarray, squares: np.ndarray
+    ) -> np.ndarray:
+        means, sums = self.means(predicting), stats[:, VALUES : VALUES + self.values]
+        rest = (means * (means * stats[:, WEIGHT, None] - 2 * sums)).sum(1)
+        return (squares.sum(axis=1) + rest) / self.outputs
 
 
 def power_above(number: float) -> float:
@@ -210,13 +174,7 @@ def power_above(number: float) -> float:
     return math.ldexp(1.0, max(-1000, min(exponent - (mantissa == 0.5), 1023)))
 
 
-def centre(lowest: float, highest: float) -> float:
-    """An offset that all targets share. Within a factor of two, subtracting it is exact."""
-    nearest = min(lowest, highest, key=abs)
-    return nearest if highest - lowest <= abs(nearest) else 0.0
-
-
-def _positive(numbers: np.ndarray) -> np.ndarray:
+def positive(numbers: np.ndarray) -> np.ndarray:
     return np.where(numbers > 0, numbers, 1)
 
 

@@ -1,1 +1,1 @@
-"""Cuts grown trees back. Their `values` are still statistics, in the layout of `tally`."""
+"""Cuts grown trees back. Their `stats` are still in the layout of `stats_layout`."""

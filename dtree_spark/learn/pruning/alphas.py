@@ -1,6 +1,6 @@
-"""Pruning with one dial. A test stays while the dial is below its strength.
+"""Methods that give each split an alpha, and keep it while the chosen alpha is below that.
 
-No test is stronger than its parent, so turning the dial gives a sequence of nested subtrees.
+No split's alpha exceeds its parent's, so a rising alpha gives a sequence of nested subtrees.
 """
 
 from typing import Any, NamedTuple
@@ -8,59 +8,34 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtree_spark.common.jit import helper, kernel
-from dtree_spark.learn.histograms.stats_layout import StatsLayout
+from dtree_spark.learn.histograms.stats_layout import WEIGHT
 from dtree_spark.learn.pruning import measures, walks
+from dtree_spark.learn.pruning.pruner import Pruner
 from dtree_spark.model.tree import Tree
 
 
-class Steps(NamedTuple):
-    """A sum over the tests that stay, as a function of the dial."""
-
-    node_alphas: np.ndarray  # ascending
-    sums: np.ndarray  # of the tests from each on, then 0
-
-    @staticmethod
-    def of(node_alphas: np.ndarray, terms: np.ndarray) -> Steps:
-        splits = np.flatnonzero(node_alphas > -np.inf)
-        order = splits[np.argsort(node_alphas[splits], kind="stable")]
-        return Steps(node_alphas[order], np.append(np.cumsum(terms[order][::-1])[::-1], 0))
-
-    def at(self, alphas: np.ndarray) -> np.ndarray:
-        return self.sums[self.node_alphas.searchsorted(alphas, "right")]
+class NodeAlphas(NamedTuple):
+    values: np.ndarray  # -inf at a leaf
+    weight: float  # by which they exceed the alphas that users give
 
 
-def by_cost_complexity(tree: Tree, added_leaves: np.ndarray) -> np.ndarray:
-    """Breiman and others (1984): the price of a leaf, in impurity times weight, ending a test."""
-    removed, leaves = (tree.gain * tree.weight).astype(np.float64), added_leaves.clip(1) * 1.0
+def cost_complexity(tree: Tree, pruner: Pruner) -> NodeAlphas:
+    """Breiman and others (1984): the price of a leaf at which a split no longer pays."""
+    is_corrected = pruner.trainer.settings.record.like_j48  # as C4.5's gains are
+    gains = measures.gains(tree, pruner.trainer.params) if is_corrected else tree.gain
+    removed, leaves = gains * tree.weight, pruner.added_leaves(tree).clip(1) * 1.0
     heaps = np.full((3, len(tree)), -1, np.int32)
     _pool(tree.first_child, tree.child_count, removed, leaves, heaps)
-    return walks.inherit(tree, np.where(tree.child_count > 0, removed / leaves, -np.inf))
+    own = np.where(tree.child_count > 0, removed / leaves, -np.inf)
+    return NodeAlphas(walks.inherit(tree, own), tree.stats[0, WEIGHT])
 
 
-def by_critical_value(tree: Tree) -> np.ndarray:
-    """Mingers (1987): the greatest gain at or below a test."""
-    node_alphas, parents = np.where(tree.child_count > 0, tree.gain, -np.inf), tree.parents()
+def critical_value(tree: Tree, pruner: Pruner) -> NodeAlphas:
+    """Mingers (1987): the greatest gain at or below a split."""
+    alphas, parents = np.where(tree.child_count > 0, tree.gain, -np.inf), tree.parents()
     for level in list(tree.levels())[:0:-1]:
-        np.maximum.at(node_alphas, parents[level], node_alphas[level])
-    return node_alphas
-
-
-def alphas(node_alphas: np.ndarray) -> np.ndarray:
-    """The least setting that gives each subtree of the sequence, from 0 up."""
-    found = np.unique(np.append(node_alphas[node_alphas > 0], 0.0))
-    return found[np.append(found[1:] > found[:-1] * (1 + 1e-12), True)]
-
-
-def held_out_error(
-    tree: Tree, node_alphas: np.ndarray, held: np.ndarray, layout: StatsLayout
-) -> Steps:
-    """The squared error on held-out rows, of which `held` has those that end at each node."""
-    as_leaf = measures.squared_errors(walks.roll_up(tree, held), layout, tree.values)
-    once_split = measures.squared_errors(held, layout, tree.values) + walks.over_children(
-        tree, as_leaf
-    )
-    steps = Steps.of(node_alphas, once_split - as_leaf)
-    return steps._replace(sums=steps.sums + as_leaf[0])
+        np.maximum.at(alphas, parents[level], alphas[level])
+    return NodeAlphas(alphas, 1.0)
 
 
 @kernel
@@ -71,7 +46,7 @@ def _pool(
     leaves: np.ndarray,
     heaps: np.ndarray,
 ) -> None:
-    """A test pools with the groups below it that remove more per leaf, the strongest first.
+    """A split pools with the groups below it that remove more per leaf, the strongest first.
 
     Each subtree keeps its groups in a skew heap, which makes the whole path cost n log n.
     """

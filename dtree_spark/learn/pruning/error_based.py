@@ -10,10 +10,12 @@ from dtree_spark.data.binning.bins import Bins
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.draws import Draw, TreeBatch
+from dtree_spark.learn.growing import node_sums
 from dtree_spark.learn.growing.growth import graft
 from dtree_spark.learn.growing.subtrees import in_tasks
-from dtree_spark.learn.histograms.stats_layout import ROWS, WEIGHT, StatsLayout
-from dtree_spark.learn.pruning import measures, node_sums, walks
+from dtree_spark.learn.histograms.stats_layout import ROWS, StatsLayout
+from dtree_spark.learn.pruning import walks
+from dtree_spark.learn.pruning.pruner import Pruner, cases
 from dtree_spark.learn.pruning.recount import recount, with_new_branches, with_stats
 from dtree_spark.learn.splitting.params import SLACK
 from dtree_spark.model.router import RowAssignments
@@ -23,25 +25,29 @@ _MARGIN = 0.1 + SLACK  # the smaller tree wins unless it is worse by more than t
 _FEW_ROWS = 1 << 15  # below this, dividing a subtree further saves less than it costs
 
 
-def collapse(tree: Tree, layout: StatsLayout) -> Tree:
-    """Remove the subtrees that make no fewer training errors than a leaf would."""
-    errors = measures.errors(tree.values, layout)
-    return tree.cut(walks.over_leaves(tree, errors) >= errors - 0.001).subtree()
+def prune(tree: Tree, pruner: Pruner) -> Tree:
+    trainer = pruner.trainer
+    judge = ErrorBased(
+        pruner.layout, trainer.table.bins, trainer.settings.confidenceFactor, pruner.case_scale
+    )
+    if trainer.settings.record.like_j48 and trainer.settings.subtreeRaising:
+        return judge.with_raising(tree, trainer.table, pruner.grown_on, trainer.room())
+    costs = judge.estimate(tree.stats)
+    return tree.cut(walks.cheapest(tree, costs, np.zeros(len(tree)), _MARGIN)).subtree()
 
 
 @dataclass(frozen=True)
 class ErrorBased:
+    """It travels to tasks, which the pruner cannot."""
+
     layout: StatsLayout
     bins: Bins
     confidence: float
-    cases: float  # per unit of weight
+    case_scale: float
 
     def estimate(self, stats: np.ndarray) -> np.ndarray:
         """The upper confidence limit of each node's errors as a leaf."""
-        total, wrong = (
-            measures.weigh_errors(stats, self.layout)[:, WEIGHT] * self.cases,
-            measures.errors(stats, self.layout) * self.cases,
-        )
+        total, wrong = cases(stats, self.layout, self.case_scale)
         confidence = float(np.float32(self.confidence))  # as J48 holds it
         z = NormalDist().inv_cdf(1 - confidence)
 
@@ -56,14 +62,10 @@ class ErrorBased:
             between = wrong + spotless + wrong * (limit(np.ones(len(total))) - 1 - spotless)
             return np.where(total > SLACK, np.where(wrong < 1, between, limit(wrong)), 0.0)
 
-    def without_raising(self, tree: Tree) -> Tree:
-        free = np.zeros(len(tree))
-        return tree.cut(walks.cheapest(tree, self.estimate(tree.values), free, _MARGIN)).subtree()
-
     def with_raising(self, tree: Tree, table: BinnedTable, draw: Draw, room: float) -> Tree:
         """Subtrees of up to `room` rows are pruned in tasks, and the nodes above them by passes."""
         room = min(room, max(_FEW_ROWS, table.rows / (4 * table.blocks.cores)))
-        small = (tree.values[:, ROWS] <= room) & (tree.child_count > 0)
+        small = (tree.stats[:, ROWS] <= room) & (tree.child_count > 0)
         nodes = np.flatnonzero(small & ~np.append(small, False)[tree.parents()])
         done = tree.child_count == 0
         table.blocks.describe("pruning")
@@ -78,7 +80,7 @@ class ErrorBased:
                 return self._prune(piece, len(mine), piece.child_count == 0, counter)
 
             top = tree.cut(nodes)
-            where = self.bins.splits(top), nodes, 0 * nodes, tree.values[nodes, ROWS], room
+            where = self.bins.splits(top), nodes, 0 * nodes, tree.stats[nodes, ROWS], room
             pieces = in_tasks(table, TreeBatch((draw,)), *where, prune)
             tree = graft(top, [(nodes[mine], piece) for mine, piece in pieces])
             done = np.append(top.child_count == 0, np.ones(len(tree) - len(top), bool))
@@ -89,7 +91,7 @@ class ErrorBased:
         while True:
             order = tree.reachable(np.arange(roots))
             tree, done = tree.arrange(order, roots), done[order]
-            as_leaf = self.estimate(tree.values)
+            as_leaf = self.estimate(tree.stats)
             tree, nodes, heaviest, kept = self._without_rows(tree, done, as_leaf)
             if not len(nodes):
                 return tree.subtrees(np.arange(roots))
@@ -99,7 +101,7 @@ class ErrorBased:
             fresh[nodes] = True
             cuts = self.bins.splits(trial).threshold
             stats, new_branches = recount(trial, cuts, fresh, count, self.layout)
-            stats[nodes] = tree.values[nodes]
+            stats[nodes] = tree.stats[nodes]
             own = np.bincount(new_branches.nodes, self.estimate(new_branches.stats), len(tree))
             leaves = lower & (trial.child_count == 0)
             own = own + np.bincount(np.flatnonzero(leaves), self.estimate(stats[leaves]), len(tree))
@@ -109,7 +111,7 @@ class ErrorBased:
             changed = walks.below(trial, nodes[raised])
             changed[nodes[raised]] = True
             tree = _raise_branches(tree.cut(nodes[replaced]), nodes[raised], heaviest[raised])
-            tree = with_stats(tree, np.where(changed[:, None], stats, tree.values))
+            tree = with_stats(tree, np.where(changed[:, None], stats, tree.stats))
             done[nodes] = True
             done[changed] = tree.child_count[changed] == 0  # what was raised is pruned again
             if changed[new_branches.nodes].any():
@@ -145,7 +147,7 @@ class ErrorBased:
 
 
 def _raise_branches(tree: Tree, nodes: np.ndarray, children: np.ndarray) -> Tree:
-    """Each node takes over the test, and with it the children, of one of its children."""
+    """Each node takes over the split, and with it the children, of one of its children."""
     arrays = {name: getattr(tree, name).copy() for name in SPLIT_ARRAYS}
     for array in arrays.values():
         array[nodes] = array[children]

@@ -7,16 +7,16 @@ import numpy as np
 
 from dtree_spark.common import ragged
 from dtree_spark.data.binning.bins import MISSING
+from dtree_spark.learn.growing.node_sums import Counter
 from dtree_spark.learn.histograms.stats_layout import WEIGHT, StatsLayout
 from dtree_spark.learn.pruning import walks
-from dtree_spark.learn.pruning.node_sums import Counter
 from dtree_spark.learn.splitting.chosen import share_out
 from dtree_spark.model.router import Splits
 from dtree_spark.model.tree import BLEND, LEAF, NODE_ARRAYS, STOP, Tree
 
 
 class BranchStats(NamedTuple):
-    """Empty branches of multiway tests that now get rows."""
+    """Empty branches of multiway splits that now get rows."""
 
     nodes: np.ndarray
     codes: np.ndarray
@@ -32,9 +32,9 @@ def recount(
     """New statistics for the nodes marked `fresh`, which make up whole subtrees.
 
     `cuts` are the thresholds as codes. Where C4.5 divides a row, the shares come from the rows that
-    are known there, so each such test on a path takes a pass of its own.
+    are known there, so each such split on a path takes a pass of its own.
     """
-    stats, unsettled, unknown = tree.values.copy(), fresh & (tree.child_count > 0), fresh.copy()
+    stats, unsettled, unknown = tree.stats.copy(), fresh & (tree.child_count > 0), fresh.copy()
     # Rows stop early where their way leads to nothing fresh.
     leads_there = walks.roll_up(tree, fresh.astype(np.int64)[:, None])[:, 0] > 0
     feature = np.where(leads_there, tree.feature, LEAF)
@@ -84,18 +84,18 @@ def _divide(
 
 
 def with_stats(tree: Tree, stats: np.ndarray) -> Tree:
-    return replace(tree, values=stats, weight=stats[:, WEIGHT].copy())
+    return replace(tree, stats=stats, weight=stats[:, WEIGHT].copy())
 
 
 def with_new_branches(tree: Tree, new_branches: BranchStats) -> tuple[Tree, np.ndarray]:
-    """Give the sprouts leaves. Also returns the node that each node is a copy of, or -1.
+    """Give the new branches leaves. Also returns the node that each node is a copy of, or -1.
 
     Children must lie side by side, so whole families move to the end; renumber the tree after this.
     """
     parents = np.unique(new_branches.nodes)
     old = tree.children(parents)
     owner = np.concatenate([np.repeat(parents, tree.child_count[parents]), new_branches.nodes])
-    # A multiway test's branches follow its list, and ID3's branch for missing values comes last.
+    # A multiway split's branches follow its list, and ID3's branch for missing values comes last.
     last = np.iinfo(np.int32).max
     branch = ragged.spans(0 * parents, tree.child_count[parents])
     is_listed = branch < tree.listed_count[owner[: len(old)]]
@@ -105,7 +105,7 @@ def with_new_branches(tree: Tree, new_branches: BranchStats) -> tuple[Tree, np.n
     codes = np.concatenate([old_codes, np.where(lacks, last, new_branches.codes)])
     order = np.lexsort((codes, owner))
     leaves = with_stats(
-        Tree.leaves(len(new_branches.nodes), tree.values.shape[1]), new_branches.stats
+        Tree.leaves(len(new_branches.nodes), tree.stats.shape[1]), new_branches.stats
     )
     arrays = {}
     for name in NODE_ARRAYS:

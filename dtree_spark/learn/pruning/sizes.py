@@ -6,6 +6,7 @@ import numpy as np
 
 from dtree_spark.learn.pruning import walks
 from dtree_spark.model.tree import Tree
+lazy from dtree_spark.learn.pruning.pruner import Pruner
 
 
 def best_first(tree: Tree, added_leaves: np.ndarray, most: int) -> Tree:
@@ -21,8 +22,10 @@ def best_first(tree: Tree, added_leaves: np.ndarray, most: int) -> Tree:
     return tree.cut(pruned).subtree()
 
 
-def optimal(tree: Tree, errors: np.ndarray, added_leaves: np.ndarray, most: int) -> Tree:
-    """Bohanec and Bratko (1994): the subtree of least error among those of up to `most` leaves."""
+def optimal(tree: Tree, pruner: Pruner) -> Tree:
+    """Bohanec and Bratko (1994): the subtree of least error among those of up to so many leaves."""
+    errors, added_leaves = pruner.layout.errors(tree.stats), pruner.added_leaves(tree)
+    most = pruner.trainer.settings.prunedLeaves or 1
     saved = np.where(tree.child_count > 0, errors - walks.over_children(tree, errors), 0.0)
     noise = 1e-12 * errors[0]
     useless = walks.roll_up(tree, saved) <= noise

@@ -47,6 +47,11 @@ def cheapest(tree: Tree, as_leaf: np.ndarray, as_split: np.ndarray, slack: float
     return pruned
 
 
+def slack(costs: np.ndarray) -> float:
+    """Enough to keep a tie a tie after rounding."""
+    return 1e-13 * float(np.abs(costs).max())
+
+
 @kernel
 def _roll_up(first_child: np.ndarray, child_count: np.ndarray, sums: np.ndarray) -> None:
     for node in range(len(sums) - 1, -1, -1):

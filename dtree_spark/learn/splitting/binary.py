@@ -4,22 +4,18 @@ import numpy as np
 
 from dtree_spark.common.jit import helper, inlined
 from dtree_spark.data.binning.bins import MISSING
-from dtree_spark.learn.histograms.stats_layout import ENTROPY, ROWS, VALUES, VARIANCE, WEIGHT
-from dtree_spark.learn.splitting.gains import (
+from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT
+from dtree_spark.learn.splitting.criteria.base import (
     CENTRE,
     LEFT,
-    NO_SPLIT,
     TOTAL,
     UNTRIED,
-    Pair,
+    Criterion,
     clear,
-    impurity_of,
-    is_allowed,
-    is_better,
+    sort_key,
     split_gain,
-    variance_gain,
 )
-from dtree_spark.learn.splitting.params import SplitParams
+from dtree_spark.learn.splitting.params import NO_SPLIT, TIED_SHARE, FeatureCells, SplitParams
 
 EVERY_SUBSET = 10  # categories at a node, up to which no ordering has to stand in for all subsets
 _ORDERINGS = 8  # above that, so many of the heaviest classes each give one
@@ -33,9 +29,30 @@ def _move_left(node: np.ndarray, stats: np.ndarray, cell: int, sign: float, widt
         node[LEFT, column] += sign * (stats[_u(cell), column] - weight * node[CENTRE, column])
 
 
+@inlined
+def _gain(criterion: Criterion, params: SplitParams, node: np.ndarray, width: int) -> float:
+    """Of LEFT against the rest, if both are large enough."""
+    fewer = min(node[LEFT, ROWS], node[TOTAL, ROWS] - node[LEFT, ROWS])
+    lighter = min(node[LEFT, WEIGHT], node[TOTAL, WEIGHT] - node[LEFT, WEIGHT])
+    if fewer >= params.min_rows and lighter >= params.min_weight and (lighter > 0 or params.mllib):
+        return split_gain(criterion, node, width)
+    return NO_SPLIT
+
+
+@inlined
+def _is_better(criterion: Criterion, params: SplitParams, gain: float, best: float) -> bool:
+    return gain > (best if params.mllib else best * (1 + TIED_SHARE) + criterion.noise)
+
+
 @helper
 def _best_prefix(
-    params: SplitParams, node: np.ndarray, pair: Pair, fixed: int, count: int, best: float
+    criterion: Criterion,
+    params: SplitParams,
+    node: np.ndarray,
+    pair: FeatureCells,
+    fixed: int,
+    count: int,
+    best: float,
 ) -> tuple[float, int]:
     """Send the first 1 to `count` cells of the order left, but at least `fixed` + 1 of them.
 
@@ -47,27 +64,32 @@ def _best_prefix(
     clear(node[LEFT])
     chosen, width = 0, node.shape[1]
     # Two classes or one target, by far the commonest case, get loops of a constant length.
-    narrow = width == 4 and params.criterion != ENTROPY and not params.mllib
     for taken in range(count):
-        if narrow:
+        if width == 4:
             _move_left(node, pair.stats, pair.order[_u(taken)], 1.0, 4)
-            gain = variance_gain(params, node, 4) if is_allowed(params, node) else NO_SPLIT
+            gain = _gain(criterion, params, node, 4)
         else:
             _move_left(node, pair.stats, pair.order[_u(taken)], 1.0, width)
-            gain = split_gain(params, node)
-        if taken >= fixed and is_better(params, gain, best):
+            gain = _gain(criterion, params, node, width)
+        if taken >= fixed and _is_better(criterion, params, gain, best):
             best, chosen = gain, taken + 1
     return best, chosen
 
 
 @inlined
-def _take_sides(pair: Pair, left: int) -> None:
+def _take_sides(pair: FeatureCells, left: int) -> None:
     for taken in range(len(pair.codes)):
         pair.sides[pair.order[taken]] = taken >= left
 
 
 @inlined
-def best_cut(params: SplitParams, node: np.ndarray, pair: Pair, with_sides: bool) -> float:
+def best_cut(
+    criterion: Criterion,
+    params: SplitParams,
+    node: np.ndarray,
+    pair: FeatureCells,
+    with_sides: bool,
+) -> float:
     """A threshold, with the missing values on the right (perhaps alone) or else on the left."""
     cells, best = len(pair.codes), NO_SPLIT
     lacking = int(pair.codes[0] == MISSING)
@@ -76,14 +98,16 @@ def best_cut(params: SplitParams, node: np.ndarray, pair: Pair, with_sides: bool
         for taken in range(cells):
             pair.order[taken] = taken + shift
         pair.order[cells - 1] = 0 if shift else cells - 1
-        best, left = _best_prefix(params, node, pair, missing_left, cells - 1, best)
+        best, left = _best_prefix(criterion, params, node, pair, missing_left, cells - 1, best)
         if left and with_sides:
             _take_sides(pair, left)
     return best
 
 
 @inlined
-def best_subset(params: SplitParams, node: np.ndarray, pair: Pair, arity: int) -> float:
+def best_subset(
+    criterion: Criterion, params: SplitParams, node: np.ndarray, pair: FeatureCells, arity: int
+) -> float:
     """Two sets of categories; a missing value counts as one more category.
 
     For two classes or one target, the best pair of sets is a cut of the categories in the order of
@@ -94,11 +118,11 @@ def best_subset(params: SplitParams, node: np.ndarray, pair: Pair, arity: int) -
         orderings, every = 1, arity <= params.mllib_subsets
     else:
         present = 0
-        for column in range(VALUES, VALUES + params.values):
-            node[UNTRIED, column] = 1.0 if params.criterion == VARIANCE else node[TOTAL, column]
+        for column in range(VALUES, VALUES + criterion.values):
+            node[UNTRIED, column] = 1.0 if not criterion.of_classes else node[TOTAL, column]
             present += node[UNTRIED, column] > 0
-        two_classes = params.criterion != VARIANCE and present <= params.outputs + 1
-        orderings = 1 if two_classes and params.outputs == 1 else min(present, _ORDERINGS)
+        two_classes = criterion.of_classes and present <= criterion.outputs + 1
+        orderings = 1 if two_classes and criterion.outputs == 1 else min(present, _ORDERINGS)
         every = orderings > 1
         for cell in range(cells):
             every |= stats[cell, ROWS] < params.min_rows or stats[cell, WEIGHT] < params.min_weight
@@ -106,35 +130,31 @@ def best_subset(params: SplitParams, node: np.ndarray, pair: Pair, arity: int) -
     if every:
         # MLlib's last category is always on the right; where it is absent, each set comes twice.
         free = cells if params.mllib and pair.codes[cells - 1] < arity else cells - 1
-        return _best_mask(params, node, pair, free)
+        return _best_mask(criterion, params, node, pair, free)
     best = NO_SPLIT
     for _ in range(1 if params.random else orderings):
         column = VALUES
-        for other in range(VALUES, VALUES + params.values):
+        for other in range(VALUES, VALUES + criterion.values):
             column = other if node[UNTRIED, other] > node[UNTRIED, column] else column
         node[UNTRIED, column] = 0.0
         for cell in range(cells):
-            pair.keys[cell] = _sort_key(params, pair, cell, column)
+            pair.keys[cell] = _sort_key(criterion, params, pair, cell, column)
         _sort(pair.order, pair.keys, cells)
-        best, left = _best_prefix(params, node, pair, 0, cells - 1, best)
+        best, left = _best_prefix(criterion, params, node, pair, 0, cells - 1, best)
         if left:
             _take_sides(pair, left)
     return best
 
 
 @inlined
-def _sort_key(params: SplitParams, pair: Pair, cell: int, column: int) -> float:
+def _sort_key(
+    criterion: Criterion, params: SplitParams, pair: FeatureCells, cell: int, column: int
+) -> float:
     stats = pair.stats[cell]
     if params.random:
         word = _u(pair.luck * 2.0**53) * _u(pair.codes[cell] + 1) * _u(0x9E3779B97F4A7C15)
         return np.float64((word ^ (word >> _u(29))) * _u(0xBF58476D1CE4E5B9))
-    if stats[WEIGHT] <= 0:
-        return np.inf
-    if not params.mllib:
-        return stats[column] / stats[WEIGHT]
-    if params.criterion == VARIANCE:
-        return stats[VALUES] / stats[WEIGHT]
-    return stats[VALUES + 1] if params.values == 2 else impurity_of(params, stats)
+    return sort_key(criterion, stats, column) if stats[WEIGHT] > 0 else np.inf
 
 
 @helper
@@ -159,7 +179,9 @@ def _sort(order: np.ndarray, keys: np.ndarray, count: int) -> None:
 
 
 @helper
-def _best_mask(params: SplitParams, node: np.ndarray, pair: Pair, free: int) -> float:
+def _best_mask(
+    criterion: Criterion, params: SplitParams, node: np.ndarray, pair: FeatureCells, free: int
+) -> float:
     """Try every set of the first `free` cells on the left, counting upwards in binary."""
     clear(node[LEFT])
     best, chosen = NO_SPLIT, 0
@@ -169,8 +191,8 @@ def _best_mask(params: SplitParams, node: np.ndarray, pair: Pair, free: int) -> 
             _move_left(node, pair.stats, cell, -1.0, node.shape[1])
             cell += 1
         _move_left(node, pair.stats, cell, 1.0, node.shape[1])
-        gain = split_gain(params, node)
-        if is_better(params, gain, best):
+        gain = _gain(criterion, params, node, node.shape[1])
+        if _is_better(criterion, params, gain, best):
             best, chosen = gain, mask
     for cell in range(len(pair.codes)):
         pair.sides[cell] = 1 - (chosen >> cell & 1)

@@ -1,4 +1,4 @@
-"""Chooses, for each node, among the best tests of its features."""
+"""Chooses, for each node, among the best splits of its features."""
 
 from collections.abc import Iterator
 
@@ -8,10 +8,13 @@ from dtree_spark.common import ragged
 from dtree_spark.common.threads import in_threads
 from dtree_spark.data import hashing
 from dtree_spark.learn.histograms.compact import NodeHistograms, compact
-from dtree_spark.learn.histograms.stats_layout import ENTROPY, VARIANCE
 from dtree_spark.learn.splitting.chosen import ChosenSplits, describe
-from dtree_spark.learn.splitting.gains import NO_SPLIT, TIED_BITS, TIED_SHARE
-from dtree_spark.learn.splitting.params import SLACK, GrowerParams
+from dtree_spark.learn.splitting.params import (
+    NO_SPLIT,
+    SLACK,
+    TIED_SHARE,
+    GrowerParams,
+)
 from dtree_spark.learn.splitting.search import score
 
 _PAIRS_AT_ONCE = 1 << 20
@@ -30,7 +33,7 @@ def best_splits(
         chosen = _best_features(counted.take(part), totals[part], paths[part], params, threads)
         nodes = among[chosen >= 0]
         features = chosen[chosen >= 0, None].astype(np.int32)
-        # Searching the winners again costs little, and spares keeping every feature's test.
+        # Searching the winners again costs little, and spares keeping every feature's split.
         of_nodes, luck = totals[nodes], _luck(paths[nodes], features, params)
         for chunk in compact(counted.take(nodes), features, params.bins, params.layout):
             scores = score(chunk, features, of_nodes, luck, params, with_sides=True)
@@ -103,10 +106,10 @@ def _choose(
     """The column of each row's winner, or -1."""
     if params.split.gain_ratio:
         return _best_ratio(gain, merit, params)
-    noise = TIED_BITS if params.split.criterion == ENTROPY and not params.split.mllib else 0.0
+    noise = 0.0 if params.split.mllib else params.criterion.noise
     floor = np.full(len(gain), NO_SPLIT if params.splits_at_zero_gain else noise)
-    if params.split.criterion == VARIANCE:  # without gain, it may be that all targets are equal
-        floor[params.layout.impurity(totals) == 0] = 0
+    if not params.layout.classes:  # without gain, it may be that all targets are equal
+        floor[params.impurity(totals) == 0] = 0
     allowed = (gain > floor[:, None]) & (gain >= params.min_gain) & (merit > NO_SPLIT)
     merit = np.where(allowed, merit, NO_SPLIT)
     best = merit.max(axis=1, keepdims=True)
@@ -115,7 +118,7 @@ def _choose(
 
 
 def _best_ratio(gain: np.ndarray, ratio: np.ndarray, params: GrowerParams) -> np.ndarray:
-    """C4.5: the best gain ratio among the tests of at least average gain."""
+    """C4.5: the best gain ratio among the splits of at least average gain."""
     averaged = (gain > NO_SPLIT) & np.asarray(params.averaged)
     with np.errstate(invalid="ignore"):
         average = np.where(averaged, gain, 0).sum(axis=1) / averaged.sum(axis=1)

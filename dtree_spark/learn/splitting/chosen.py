@@ -1,4 +1,4 @@
-"""Turns the winning tests into what a tree stores: thresholds, category lists and children."""
+"""Turns the winning splits into what a tree stores: thresholds, category lists and children."""
 
 from typing import NamedTuple
 

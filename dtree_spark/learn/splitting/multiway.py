@@ -1,16 +1,27 @@
-"""The tests of ID3 and C4.5: a branch for each category, and a cut of the known values."""
+"""The splits of ID3 and C4.5: a branch for each category, and a cut of the known values."""
 
 import numpy as np
 
 from dtree_spark.common.jit import helper, inlined
 from dtree_spark.data.binning.bins import MISSING
 from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT
-from dtree_spark.learn.splitting.gains import LEFT, NO_SPLIT, RIGHT, TOTAL, Pair, clear, information
-from dtree_spark.learn.splitting.params import SLACK, SplitParams
+from dtree_spark.learn.splitting.criteria.base import (
+    LEFT,
+    RIGHT,
+    TOTAL,
+    clear,
+)
+from dtree_spark.learn.splitting.criteria.entropy import information
+from dtree_spark.learn.splitting.params import (
+    NO_SPLIT,
+    SLACK,
+    FeatureCells,
+    SplitParams,
+)
 
 
 @helper
-def _sum_known(node: np.ndarray, pair: Pair, first: int) -> None:
+def _sum_known(node: np.ndarray, pair: FeatureCells, first: int) -> None:
     """Sum the cells from `first` on into `node[RIGHT]`."""
     clear(node[RIGHT])
     for cell in range(first, len(pair.codes)):
@@ -19,19 +30,19 @@ def _sum_known(node: np.ndarray, pair: Pair, first: int) -> None:
 
 
 @inlined
-def best_multiway(params: SplitParams, node: np.ndarray, pair: Pair) -> tuple[float, float]:
+def best_multiway(params: SplitParams, node: np.ndarray, pair: FeatureCells) -> tuple[float, float]:
     """A branch for each category. ID3 adds one for missing values; C4.5 leaves them out."""
     cells, weight = len(pair.codes), node[TOTAL, WEIGHT]
     lacking = int(pair.codes[0] == MISSING)
     first = lacking if params.gain_ratio else 0
     _sum_known(node, pair, first)
-    gain, spread = _entropy(params, node[RIGHT]), information(params, weight)
+    gain, spread = _entropy(params, node[RIGHT]), _information(params, weight)
     branches = large = 0
     for turn in range(cells - first):
         cell = (turn + lacking) % cells
         stats = pair.stats[cell]
         gain -= _entropy(params, stats)
-        spread -= information(params, stats[WEIGHT])
+        spread -= _information(params, stats[WEIGHT])
         large += stats[ROWS] >= params.min_rows and stats[WEIGHT] >= params.min_weight
         pair.sides[cell] = branches if stats[WEIGHT] > 0 else -1
         branches += stats[WEIGHT] > 0
@@ -41,21 +52,21 @@ def best_multiway(params: SplitParams, node: np.ndarray, pair: Pair) -> tuple[fl
         return max(gain / weight, 0.0), max(gain / weight, 0.0)
     if first:
         pair.sides[0] = -1
-        spread -= information(params, pair.stats[0, WEIGHT])
+        spread -= _information(params, pair.stats[0, WEIGHT])
     gain = 0.0 if abs(gain * node[RIGHT, WEIGHT] / weight) < SLACK else gain
     return gain / weight, 0.0 if abs(spread) < SLACK else gain / spread
 
 
 @inlined
 def best_known_cut(
-    params: SplitParams, node: np.ndarray, pair: Pair, tops: np.ndarray, least_gap: float
+    params: SplitParams, node: np.ndarray, pair: FeatureCells, tops: np.ndarray, least_gap: float
 ) -> tuple[float, float]:
     """C4.5's threshold on the known values. Its gain pays for the number of cuts it came from."""
     cells, weight, left = len(pair.codes), node[TOTAL, WEIGHT], node[LEFT]
     first = int(pair.codes[0] == MISSING)
     _sum_known(node, pair, first)
     known, right = node[RIGHT, WEIGHT], node[RIGHT]
-    least = max(min(0.1 * known / params.values, 25.0) - SLACK, params.min_weight)
+    least = max(min(0.1 * known / (len(left) - VALUES), 25.0) - SLACK, params.min_weight)
     if max(right[ROWS], known) < 2 * least:
         return NO_SPLIT, NO_SPLIT
     before = _entropy(params, right)
@@ -71,20 +82,25 @@ def best_known_cut(
             gain = (before - _entropy(params, left) - _entropy(params, right)) / weight
             if gain > best + SLACK:
                 best, chosen = gain, cell + 1
-                spread = information(params, left[WEIGHT]) + information(params, right[WEIGHT])
+                spread = _information(params, left[WEIGHT]) + _information(params, right[WEIGHT])
     best -= np.log2(max(cuts, 1)) / weight
     if best < SLACK:
         return NO_SPLIT, NO_SPLIT
     for cell in range(cells):
         pair.sides[cell] = -1 if cell < first else cell >= chosen
-    spread = information(params, weight) - spread - information(params, weight - known)
+    spread = _information(params, weight) - spread - _information(params, weight - known)
     return best, 0.0 if abs(spread) < SLACK else best * weight / spread
 
 
 @helper
 def _entropy(params: SplitParams, stats: np.ndarray) -> float:
     """In bits, times the weight."""
-    entropy = information(params, stats[WEIGHT])
+    entropy = _information(params, stats[WEIGHT])
     for column in range(VALUES, len(stats)):
-        entropy -= information(params, stats[column])
+        entropy -= _information(params, stats[column])
     return entropy
+
+
+@inlined
+def _information(params: SplitParams, weight: float) -> float:
+    return information(weight, SLACK if params.gain_ratio else 0.0)

@@ -1,36 +1,49 @@
-"""An algorithm is a set of rules for the one grower."""
+"""An algorithm is a set of parameters for the one grower."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from dtree_spark.data.binning.bins import Bins
-from dtree_spark.learn.histograms.stats_layout import StatsLayout
+from dtree_spark.learn.histograms.stats_layout import ROWS, WEIGHT, StatsLayout
+from dtree_spark.learn.splitting.criteria.base import Criterion
+from dtree_spark.model.tree import Tree
 
+NO_SPLIT = -np.inf  # the gain where no split is allowed
+# Gains this close are tied, so that rounding cannot overrule "first column, lowest threshold".
+TIED_SHARE = 1e-9
 SLACK = 1e-6  # C4.5 compares weights, gains and ratios with this much tolerance
 
 
 class SplitParams(NamedTuple):
-    """Which tests on one feature are candidates, and how they score. The kernels read these."""
+    """Which splits on one feature are candidates, and how they score. The kernels read these."""
 
-    criterion: int
-    outputs: int
-    values: int
-    quantum: float  # the most by which a row's amounts were rounded
     min_rows: float  # in a branch
     min_weight: float
     multiway: bool = False  # a branch for each category, not two sets of them
-    gain_ratio: bool = False  # C4.5's tests: on the known values, the others going every way
+    gain_ratio: bool = False  # C4.5's splits: on the known values, the others going every way
     mllib: bool = False  # MLlib's candidates, and its arithmetic to the last bit
     mllib_subsets: int = 0  # the most categories for which it tries every subset
     random: bool = False  # one random cut for each feature
+
+
+class FeatureCells(NamedTuple):
+    """The histogram of one feature at one node."""
+
+    codes: np.ndarray
+    stats: np.ndarray
+    sides: np.ndarray
+    order: np.ndarray  # scratch: the cells in the order of a scan
+    keys: np.ndarray  # scratch: what they were sorted by
+    luck: float  # for a random cut
 
 
 @dataclass(frozen=True, eq=False)
 class GrowerParams:
     bins: Bins
     layout: StatsLayout
+    criterion: Criterion
     split: SplitParams
     max_depth: float = np.inf
     min_gain: float = 0.0  # in the units of the statistics
@@ -38,8 +51,8 @@ class GrowerParams:
     min_split_weight: float = 0.0
     min_purity: float = np.inf
     drawn_features: int | None = None  # at each node, if not all
-    redraws: bool = True  # whether a node whose features offer no test draws others
-    # Takes from a test on many categories the gain that so many would show by chance alone.
+    redraws: bool = True  # whether a node whose features offer no split draws others
+    # Takes from a split on many categories the gain that so many would show by chance alone.
     category_penalty: float = 0.0
     repeats: float = 0.0  # how often a bootstrap draws a row, on average
     splits_at_zero_gain: bool = False
@@ -49,3 +62,19 @@ class GrowerParams:
     averaged: np.ndarray | None = None  # the features whose gains C4.5 averages
     least_gaps: np.ndarray | None = None  # per feature, between two values that C4.5 separates
     seed: int = 0
+
+    def impurity(self, stats: np.ndarray) -> np.ndarray:
+        return self.criterion.impurity(self.layout, stats)
+
+    def finish(self, tree: Tree) -> Tree:
+        """A grown tree as a model holds it, in the label's own units."""
+        stats, layout = tree.stats, self.layout
+        tree = layout.with_leaf_values(replace(tree, impurity=self.impurity(stats)))
+        with np.errstate(over="ignore", invalid="ignore"):
+            return replace(
+                tree,
+                rows=stats[:, ROWS].astype(np.int64),
+                weight=stats[:, WEIGHT] * layout.weight_scale,
+                impurity=np.nan_to_num(tree.impurity * layout.gain_unit),
+                gain=np.nan_to_num(tree.gain * layout.gain_unit),
+            )

@@ -1,4 +1,4 @@
-"""The split search: the best test on one feature at one node, from its compact histogram."""
+"""The split search: the best split on one feature at one node, from its compact histogram."""
 
 from typing import Any, NamedTuple
 
@@ -9,22 +9,32 @@ from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.histograms.compact import CompactHistograms
 from dtree_spark.learn.histograms.stats_layout import ROWS
 from dtree_spark.learn.splitting.binary import EVERY_SUBSET, best_cut, best_subset
-from dtree_spark.learn.splitting.gains import NO_SPLIT, NODE_ROWS, Pair, enter
+from dtree_spark.learn.splitting.criteria.base import (
+    NODE_ROWS,
+    TOTAL,
+    Criterion,
+    enter,
+)
 from dtree_spark.learn.splitting.multiway import best_known_cut, best_multiway
-from dtree_spark.learn.splitting.params import GrowerParams, SplitParams
+from dtree_spark.learn.splitting.params import (
+    NO_SPLIT,
+    FeatureCells,
+    GrowerParams,
+    SplitParams,
+)
 
 _FEW_ROWS = 4  # to a category
 _u = np.uint64
 
 
 class Scores(NamedTuple):
-    gain: np.ndarray  # per pair; NO_TEST if it has no valid test
+    gain: np.ndarray  # per pair; NO_SPLIT if it has no valid split
     merit: np.ndarray  # what features are compared by: the gain, or C4.5's ratio
     sides: np.ndarray  # per cell, its branch, or -1 if it has none; sure only if asked for
 
 
 class _Job(NamedTuple):
-    """A chunk to search. Each kind of test has a kernel, compiled only if some table needs it."""
+    """A chunk to search. Each kind of split has a kernel, compiled only if some table needs it."""
 
     chunk: CompactHistograms
     features: np.ndarray  # of every chunk's pairs
@@ -49,18 +59,18 @@ def score(
     pairs, cells, bins, splits = len(chunk.bounds) - 1, len(chunk.codes), params.bins, params.split
     scores = Scores(np.full(pairs, NO_SPLIT), np.full(pairs, NO_SPLIT), np.empty(cells, np.int32))
     node = np.zeros((NODE_ROWS, params.layout.width))
-    tested = features.reshape(-1), features.shape[1], bins.categorical
+    used = features.reshape(-1), features.shape[1], bins.categorical
     scratch = np.empty(cells, np.uint32), np.empty(cells)
-    job = _Job(chunk, *tested, totals, luck.reshape(-1), *scratch, scores)
+    job = _Job(chunk, *used, totals, luck.reshape(-1), *scratch, scores)
     if bins.categorical.any():
-        _score_multiway(splits, node, job) if splits.multiway else _score_subsets(
-            splits, node, job, bins.starts
+        _score_multiway(params.criterion, splits, node, job) if splits.multiway else _score_subsets(
+            params.criterion, splits, node, job, bins.starts
         )
     if not bins.categorical.all():
         if splits.gain_ratio:
-            _score_known_cuts(splits, node, job, bins, params.least_gaps)
+            _score_known_cuts(params.criterion, splits, node, job, bins, params.least_gaps)
         else:
-            _score_cuts(splits, node, job, with_sides)
+            _score_cuts(params.criterion, splits, node, job, with_sides)
     if params.category_penalty:
         _penalise(chunk, features, totals, params, scores)
     return scores
@@ -74,11 +84,11 @@ def _penalise(
     scores: Scores,
 ) -> None:
     """By chance, each category beyond two gains about the node's impurity over its rows."""
-    tested = features.reshape(-1)[chunk.first : chunk.first + len(scores.gain)]
+    used = features.reshape(-1)[chunk.first : chunk.first + len(scores.gain)]
     spare = np.diff(chunk.bounds) - 2
-    pairs = np.flatnonzero(params.bins.categorical[tested] & (spare > 0))
+    pairs = np.flatnonzero(params.bins.categorical[used] & (spare > 0))
     stats = totals[(chunk.first + pairs) // features.shape[1]]
-    chance = spare[pairs] * params.layout.impurity(stats) / stats[:, ROWS]
+    chance = spare[pairs] * params.impurity(stats) / stats[:, ROWS]
     # A row that is drawn twice is no new evidence, which tells most where categories are small.
     chance *= 1 + params.repeats / 2 * np.minimum(1, _FEW_ROWS * spare[pairs] / stats[:, ROWS])
     merit = scores.merit[pairs] - params.category_penalty * chance
@@ -89,27 +99,31 @@ def _penalise(
 
 
 @kernel
-def _score_cuts(params: SplitParams, node: np.ndarray, job: _Job, with_sides: bool) -> None:
+def _score_cuts(
+    criterion: Criterion, params: SplitParams, node: np.ndarray, job: _Job, with_sides: bool
+) -> None:
     for index in range(len(job.out.gain)):
-        if _is_due(params, node, job, index, False):
-            gain = best_cut(params, node, _pair(job, index), with_sides)
+        if _is_due(criterion, node, job, index, False):
+            gain = best_cut(criterion, params, node, _pair(job, index), with_sides)
             job.out.gain[index] = job.out.merit[index] = gain
 
 
 @kernel
-def _score_subsets(params: SplitParams, node: np.ndarray, job: _Job, starts: np.ndarray) -> None:
+def _score_subsets(
+    criterion: Criterion, params: SplitParams, node: np.ndarray, job: _Job, starts: np.ndarray
+) -> None:
     for index in range(len(job.out.gain)):
-        if _is_due(params, node, job, index, True):
+        if _is_due(criterion, node, job, index, True):
             feature = job.features[job.chunk.first + index]
             arity = starts[feature + 1] - starts[feature] - 1
-            gain = best_subset(params, node, _pair(job, index), arity)
+            gain = best_subset(criterion, params, node, _pair(job, index), arity)
             job.out.gain[index] = job.out.merit[index] = gain
 
 
 @kernel
-def _score_multiway(params: SplitParams, node: np.ndarray, job: _Job) -> None:
+def _score_multiway(criterion: Criterion, params: SplitParams, node: np.ndarray, job: _Job) -> None:
     for index in range(len(job.out.gain)):
-        if _is_due(params, node, job, index, True):
+        if _is_due(criterion, node, job, index, True):
             job.out.gain[index], job.out.merit[index] = best_multiway(
                 params, node, _pair(job, index)
             )
@@ -117,10 +131,10 @@ def _score_multiway(params: SplitParams, node: np.ndarray, job: _Job) -> None:
 
 @kernel
 def _score_known_cuts(
-    params: SplitParams, node: np.ndarray, job: _Job, bins: Bins, gaps: Any
+    criterion: Criterion, params: SplitParams, node: np.ndarray, job: _Job, bins: Bins, gaps: Any
 ) -> None:
     for index in range(len(job.out.gain)):
-        if _is_due(params, node, job, index, False):
+        if _is_due(criterion, node, job, index, False):
             feature = job.features[job.chunk.first + index]
             tops = bins.tops[bins.starts[feature] :]
             found = best_known_cut(params, node, _pair(job, index), tops, gaps[feature])
@@ -129,19 +143,23 @@ def _score_known_cuts(
 
 @inlined
 def _is_due(
-    params: SplitParams, node: np.ndarray, job: _Job, index: int, categorical: bool
+    criterion: Criterion, node: np.ndarray, job: _Job, index: int, categorical: bool
 ) -> bool:
     """Whether the pair is of this kind and has values to tell apart. Enters a new node."""
     at, turn = divmod(_u(job.chunk.first + index), _u(job.turns))
     if index == 0 or turn == 0:
-        enter(params, job.totals[at], node)
+        for column in range(node.shape[1]):
+            node[TOTAL, column] = job.totals[at, column]
+        enter(criterion, node)
     cells = job.chunk.bounds[index + 1] - job.chunk.bounds[index]
     return cells > 1 and job.categorical[job.features[job.chunk.first + index]] == categorical
 
 
 @inlined
-def _pair(job: _Job, index: int) -> Pair:
+def _pair(job: _Job, index: int) -> FeatureCells:
     chunk, luck = job.chunk, job.luck[job.chunk.first + index] if len(job.luck) else 0.0
     start, stop = chunk.bounds[index], chunk.bounds[index + 1]
     sides = job.out.sides[start:stop]
-    return Pair(chunk.codes[start:stop], chunk.stats[start:stop], sides, job.order, job.keys, luck)
+    return FeatureCells(
+        chunk.codes[start:stop], chunk.stats[start:stop], sides, job.order, job.keys, luck
+    )

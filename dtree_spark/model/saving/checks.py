@@ -1,8 +1,12 @@
 """What must hold of a model from outside before the router, which checks no index, may use it."""
 
+from dataclasses import astuple
+
 import numpy as np
 
 from dtree_spark.common import ragged
+from dtree_spark.model.aggregation import LINKS
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import BLEND, LEAF, STOP, Tree
 
@@ -14,7 +18,7 @@ def check_shape(tree: Tree) -> None:
     _require((branches[splits] >= 1).all() and not branches[~splits].any(), "a node's branches")
     _require(branches.sum() == len(tree) - 1, "the number of nodes")
     _require((tree.first_child > np.arange(len(tree)))[splits].all(), "the order of nodes")
-    _require((branches[splits & ~np.isnan(tree.threshold)] == 2).all(), "an ordered test")
+    _require((branches[splits & ~np.isnan(tree.threshold)] == 2).all(), "an ordered split")
     _require(((tree.missing >= BLEND) & (tree.missing < branches)).all(), "a missing value's way")
     _require(((tree.otherwise >= STOP) & (tree.otherwise < branches)).all(), "a default branch")
     counts = tree.listed_count
@@ -24,7 +28,9 @@ def check_shape(tree: Tree) -> None:
     _require(((np.diff(tree.listed) > 0) | (np.diff(nodes) > 0)).all(), "the order of categories")
     taken = tree.listed_branch
     _require(((taken >= 0) & (taken < branches[nodes])).all(), "a category's branch")
-    _require(np.isfinite(tree.values).all() and np.isfinite(tree.weight).all(), "a node's totals")
+    totals = (tree.values, tree.stats, tree.counts, tree.weight)
+    _require(all(np.isfinite(array).all() for array in totals), "a node's totals")
+    _require((tree.stats >= 0).all() and (tree.counts >= 0).all(), "a class's weight")
     _require((tree.weight >= 0).all() and (tree.rows >= 0).all(), "a node's weight")
     _require((tree.weight[tree.missing == BLEND] > 0).all(), "a node's weight")
 
@@ -32,30 +38,42 @@ def check_shape(tree: Tree) -> None:
 def check_model(model: Model) -> None:
     """Raise ValueError unless the trees and the columns fit together."""
     _require(bool(model.trees and model.labels and model.features), "the list of trees or columns")
-    _require(model.vote in ("mean", "majority"), "the vote")
     _require(isinstance(model.algorithm, str) and isinstance(model.vector, str | None), "a name")
     _require(isinstance(model.settings, dict) and isinstance(model.training, dict), "the settings")
     kinds = {bool(label.categories) for label in model.labels}
     _require(kinds == {model.is_classifier}, "a label's classes")
-    estimator_weights, thresholds = model.tree_weights, model.thresholds
-    _require(
-        estimator_weights is None
-        or (len(estimator_weights) == len(model.trees) and sum(estimator_weights) > 0),
-        "a tree's weight",
-    )
-    _require(thresholds is None or len(thresholds) == model.outputs[-1].stop, "the thresholds")
-    factors = model.class_weights
-    is_sound = factors is None or (len(factors) == model.outputs[-1].stop and min(factors) > 0)
-    _require(is_sound, "the class weights")
-    arities = np.array([len(column.categories or ()) for column in model.features])
+    width, arities = _check_aggregation(model), model.arities[:-1]
+    _check_decision(model.decision, model.outputs[-1].stop)
     for tree in model.trees:
         _require(((tree.feature >= LEAF) & (tree.feature < len(arities))).all(), "a node's feature")
         splits = tree.feature != LEAF
         categorical = arities[tree.feature] > 0
-        _require((np.isnan(tree.threshold) == categorical)[splits].all(), "a node's kind of test")
+        _require((np.isnan(tree.threshold) == categorical)[splits].all(), "a node's kind of split")
         highest = np.repeat(arities[tree.feature], tree.listed_count)
         _require(((tree.listed >= 1) & (tree.listed <= highest)).all(), "a node's category")
-        _require(not model.is_classifier or (tree.values >= 0).all(), "a class's weight")
+        classes = model.outputs[-1].stop * model.is_classifier
+        _require({tree.stats.shape[1], tree.counts.shape[1]} <= {0, classes}, "a tree's classes")
+        _require((tree.values.shape[1] or tree.stats.shape[1]) == width, "a tree's leaf values")
+
+
+def _check_aggregation(model: Model) -> int:
+    """Returns the number of values that a leaf must hold."""
+    kind, weights, base, link = astuple(model.aggregation)
+    _require(kind in ("mean", "vote", "sum") and link in LINKS, "the aggregation")
+    _require(
+        weights is None or (len(weights) == len(model.trees) and sum(weights) > 0),
+        "a tree's weight",
+    )
+    answers = model.outputs[-1].stop
+    width = len(base) if kind == "sum" else answers
+    _require(model.aggregation.answers(np.zeros((1, width)), 1).shape == (1, answers), "the link")
+    return width
+
+
+def _check_decision(decision: Decision, classes: int) -> None:
+    _require(decision.thresholds is None or len(decision.thresholds) == classes, "the thresholds")
+    _require(decision.costs is None or np.shape(decision.costs) == (classes, classes), "the costs")
+    _require(decision.tie_slack >= 0, "the decision")
 
 
 def _require(holds: bool | np.bool_, part: str) -> None:

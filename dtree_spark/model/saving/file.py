@@ -4,6 +4,7 @@ import base64
 import json
 import math
 import zlib
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,26 +12,20 @@ import numpy as np
 from dtree_spark.common import limits
 from dtree_spark.common.errors import ModelFileError
 from dtree_spark.common.threads import in_threads, local_cores
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.saving.checks import check_model, check_shape
-from dtree_spark.model.tree import NODE_ARRAYS, Tree, breadth_first_links
+from dtree_spark.model.saving.migration import migrate
+from dtree_spark.model.tree import NODE_ARRAYS, WIDE_ARRAYS, Tree, breadth_first_links
 
 FORMAT = "dtree-spark"
 VERSION = 2
 # The links follow from the counts, so no file can hold a cycle.
 _STORED = {name: kind for name, (kind, _) in NODE_ARRAYS.items() if not name.startswith("first_")}
 _STORED |= {"listed": np.int32, "listed_branch": np.int32}
-_PLAIN = (
-    "algorithm",
-    "vector",
-    "vote",
-    "tree_weights",
-    "thresholds",
-    "class_weights",
-    "settings",
-    "training",
-)
+_PLAIN = ("algorithm", "vector", "settings", "training")
 
 
 def dumps(model: Model) -> bytes:
@@ -39,6 +34,8 @@ def dumps(model: Model) -> bytes:
         "format": FORMAT,
         "version": VERSION,
         **{name: getattr(model, name) for name in _PLAIN},
+        "aggregation": asdict(model.aggregation),
+        "decision": asdict(model.decision),
         "labels": [column.to_json() for column in model.labels],
         "features": [column.to_json() for column in model.features],
         "trees": in_threads(_pack, model.trees, local_cores()),
@@ -60,7 +57,7 @@ def loads(content: bytes, source: str) -> Model:
             )
         if document.pop("checksum") != _checksum(document):
             raise ValueError("it has changed since it was saved")
-        return _model(document)
+        return _model(migrate(document))
     except ModelFileError:
         raise
     except json.JSONDecodeError, UnicodeDecodeError, RecursionError:
@@ -76,40 +73,45 @@ def loads(content: bytes, source: str) -> Model:
 
 
 def _model(document: dict[str, Any]) -> Model:
-    if document["version"] == 1:
-        document = document | {"class_weights": None}
-    plain = {name: document[name] for name in _PLAIN}
-    for name in ("tree_weights", "thresholds", "class_weights"):
-        plain[name] = plain[name] and tuple(map(float, plain[name]))
-    labels = tuple(map(Column.from_json, document["labels"]))
-    width = sum(len(label.categories or (None,)) for label in labels)
-    shapes = [_shapes(packed, width) for packed in document["trees"]]
+    shapes = list(map(_shapes, document["trees"]))
     size = sum(_size(name, shape) for tree in shapes for name, shape in tree.items())
     if size > limits.MODEL_BYTES:
         raise ValueError(f"its trees would take over {limits.MODEL_BYTES >> 30} GB of memory")
     packed = list(zip(document["trees"], shapes, strict=True))
     model = Model(
         features=tuple(map(Column.from_json, document["features"])),
-        labels=labels,
+        labels=tuple(map(Column.from_json, document["labels"])),
         trees=tuple(in_threads(lambda tree: _unpack(*tree), packed, local_cores())),
-        **plain,
+        aggregation=Aggregation(**_as_tuples(document["aggregation"])),
+        decision=Decision(**_as_tuples(document["decision"])),
+        **{name: document[name] for name in _PLAIN},
     )
     check_model(model)
     return model
 
 
+def _as_tuples(part: Any) -> Any:
+    if isinstance(part, dict):
+        return {name: _as_tuples(value) for name, value in part.items()}
+    if isinstance(part, list):
+        return tuple(_as_tuples(each) if isinstance(each, list) else float(each) for each in part)
+    return part
+
+
 def _pack(tree: Tree) -> dict[str, Any]:
     arrays = (getattr(tree, name).astype(_disk_type(name), copy=False) for name in _STORED)
     packed = zlib.compress(b"".join(array.tobytes() for array in arrays), 1)
-    sizes = {"nodes": len(tree), "listed": len(tree.listed)}
+    widths = [getattr(tree, name).shape[1] for name in WIDE_ARRAYS]
+    sizes = {"nodes": len(tree), "listed": len(tree.listed), "widths": widths}
     return sizes | {"arrays": base64.b64encode(packed).decode()}
 
 
-def _shapes(packed: dict[str, Any], width: int) -> dict[str, tuple[int, ...]]:
-    nodes, listed = packed["nodes"], packed["listed"]
-    if type(nodes) is not int or type(listed) is not int or nodes < 1 or listed < 0:
+def _shapes(packed: dict[str, Any]) -> dict[str, tuple[int, ...]]:
+    nodes, listed, widths = packed["nodes"], packed["listed"], packed["widths"]
+    if any(type(size) is not int or size < 0 for size in (nodes, listed, *widths)) or not nodes:
         raise ValueError("a tree has an impossible size")
-    special = {"values": (nodes, width), "listed": (listed,), "listed_branch": (listed,)}
+    special: dict[str, tuple[int, ...]] = {"listed": (listed,), "listed_branch": (listed,)}
+    special |= {name: (nodes, width) for name, width in zip(WIDE_ARRAYS, widths, strict=True)}
     return {name: special.get(name, (nodes,)) for name in _STORED}
 
 

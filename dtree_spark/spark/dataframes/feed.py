@@ -1,4 +1,4 @@
-"""Brings the columns that a model tests from a DataFrame to its scorer, inside a task."""
+"""Brings the columns that a model splits on from a DataFrame to its scorer, inside a task."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -131,7 +131,7 @@ def _plain_inputs(
     """Numbers cross to Python in one array, and anything that needs encoding as it is."""
     numbers, others, selected = [], [], []
     for place, wanted in enumerate(encoder.columns):
-        if wanted.name not in names:  # a vector's feature that no node tests
+        if wanted.name not in names:  # a vector's feature that no node splits on
             numbers.append((place, "0D"))
             continue
         found = _find(columns, wanted)

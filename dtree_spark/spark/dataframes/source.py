@@ -211,9 +211,11 @@ def _usable(frame: DataFrame, roles: Roles, names: dict[str, str], also: str = "
 
 def _conditions(roles: Roles, names: dict[str, str]) -> tuple[str, str]:
     """For a row to be labelled, and to be usable."""
-    tests = [f"{names[label.name]} IS NOT NULL" for label in roles.labels]
-    tests += [f"NOT isnan({names[c.name]})" for c in roles.labels if c.type in ("float", "double")]
-    labelled = f"({' AND '.join(tests)})"
+    conditions = [f"{names[label.name]} IS NOT NULL" for label in roles.labels]
+    conditions += [
+        f"NOT isnan({names[c.name]})" for c in roles.labels if c.type in ("float", "double")
+    ]
+    labelled = f"({' AND '.join(conditions)})"
     if roles.weight and not roles.keeps_weightless:
         return labelled, f"({labelled} AND NOT {names[roles.weight]} <=> 0)"
     return labelled, labelled

@@ -12,7 +12,7 @@ _MOST_STRIPES = 8
 
 
 class Card(NamedTuple):
-    title: str  # the feature tested, or a leaf's answer
+    title: str  # the feature used, or a leaf's answer
     detail: str
     colour: str
     fill: str

@@ -18,7 +18,6 @@ _MOST_BRANCHES = 12
 _MOST_BOXES = 20_000
 _MOST_KEYS = 12
 _LONG_FRACTION = re.compile(r"(^[<>]=? -?\d+\.0*\d{4})\d{7,}")
-_ALGORITHMS = {"id3": "ID3", "c45": "C4.5", "cart": "CART", "adaboost": "AdaBoost"}
 
 
 @dataclass
@@ -29,7 +28,7 @@ class Box:
     outcome: list[str]  # the lines on the branch that leads in
     card: Card
     share: float  # of the root's rows
-    hint: str = ""  # the whole test, for a tooltip
+    hint: str = ""  # the whole split, for a tooltip
     note: str = ""  # what was cut off below
     children: list[int] = field(default_factory=list)
 
@@ -44,7 +43,7 @@ class Scene:
 
 def heading(outline: Outline) -> str:
     model = outline.model
-    kind = _ALGORITHMS.get(model.algorithm, words.printable(model.algorithm))
+    kind = words.printable(outline.algorithm.title)
     count = len(model.trees)
     return f"{kind} tree" if count == 1 else f"{kind}, tree {outline.index} of {count:,}"
 
@@ -81,7 +80,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
                 answer = outline.prediction_texts[parent.node]
                 boxes.append(blank(place, lines, answer, "no rows", 0))
             else:
-                boxes.append(box(child, place, lines, outline.test(condition)))
+                boxes.append(box(child, place, lines, outline.condition_text(condition)))
         if rest:
             stored = [way.child for way in rest if way.child != EMPTY]
             title = words.count_text(len(rest), "more branch", "more branches")

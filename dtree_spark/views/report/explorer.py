@@ -23,7 +23,8 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
     for _, branch in outline.walk():
         outcomes[branch.child] = outline.outcome(branch.condition)
     drawn = [cards.card(node) for node in range(len(tree))]
-    nodes, places = tree.values.nonzero()
+    values = tree.stats if model.is_classifier else tree.values
+    nodes, places = values.nonzero()
     return {name: getattr(tree, name).tolist() for name in _COPIED} | {
         "threshold": [
             None if math.isnan(threshold) else _as_typed(model.features[feature], threshold)
@@ -40,8 +41,8 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
         # Most classes are absent from most nodes.
         "first_value": ragged.offsets(np.bincount(nodes, minlength=len(tree))).tolist(),
         "value_place": places.tolist(),
-        "value": tree.values[nodes, places].tolist(),
-        "class_weights": model.class_weights,
+        "value": values[nodes, places].tolist(),
+        "count": tree.counts[nodes, places].tolist() if tree.counts.size else None,
         "size": outline.sizes.tolist(),
         "is_weighted": outline.is_weighted,
         "is_classifier": model.is_classifier,
@@ -52,8 +53,8 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
             )
         ],
         "class_colours": [colours.of_class(at) for at in range(max(map(len, outline.classes)))],
-        "class_thresholds": model.thresholds if len(model.trees) == 1 else None,
-        "tie_slack": model.tie_slack,
+        "class_thresholds": outline.decision.thresholds,
+        "tie_slack": outline.decision.tie_slack,
         "fields": {feature: _field(outline, feature) for feature in outline.names},
     }
 

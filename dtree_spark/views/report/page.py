@@ -12,6 +12,7 @@ import numpy as np
 
 from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.metrics import accuracy, r2
 from dtree_spark.views import words
 from dtree_spark.views.drawing import scene
 from dtree_spark.views.drawing.cards import Cards
@@ -82,7 +83,7 @@ def _facts(outline: Outline) -> dict[str, Any]:
         "Trees": len(model.trees) if len(model.trees) > 1 else None,
         "Leaves": empty + sum(int((tree.feature < 0).sum()) for tree in model.trees),
         "Depth": max(tree.depth for tree in model.trees),
-        "Features tested": len(model.used_features),
+        "Features used": len(model.used_features),
         "Out-of-bag score": model.training.get("oob_score"),
     }
     return {name: fact for name, fact in facts.items() if fact is not None}
@@ -104,12 +105,11 @@ def _on_training_rows(outline: Outline) -> dict[str, Any]:
         method = f"For {model.labels[0].name}. {method}"
     if not model.is_classifier:
         error = float(tree.impurity[leaves] @ tree.weight[leaves] / tree.weight[0])
-        explained = 1 - error / tree.impurity[0] if tree.impurity[0] else None
-        return {"method": method, "rmse": math.sqrt(error), "r2": explained}
+        return {"method": method, "rmse": math.sqrt(error), "r2": r2(error, tree.impurity.item(0))}
     weights, classes = outline.counts[leaves, model.outputs[0]], outline.classes[0]
     choices = outline.choices[0][leaves]
-    right = weights[np.arange(len(leaves)), choices].sum()
-    quality = {"method": method, "accuracy": right / (weights.sum() or 1), "classes": classes}
+    right = accuracy(choices[:, None] == np.arange(len(classes)), weights)
+    quality = {"method": method, "accuracy": right, "classes": classes}
     return quality | {"confusion": ragged.sums(choices, weights, len(classes)).T}
 
 

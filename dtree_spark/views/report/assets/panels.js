@@ -9,8 +9,7 @@ function percent(share) {
 const say = (text) => { byId("status").textContent = text; };
 
 function distribution(node, label) {
-  const counts = classWeights(node, label)
-    .map(([place, weight]) => [place, weight / (tree.class_weights?.[place] ?? 1)]);
+  const counts = classWeights(node, label, tree.count ?? tree.value);
   const rows = counts.map(([place, count]) => element("tr", {},
     element("th", {}, label.classes[place]),
     element("td", { className: "bar" }, coloured(tree.class_colours[place], count / tree.size[node])),
@@ -58,7 +57,7 @@ function unfold(mostCards, mostLevels) {
 byId("unfold").onclick = () => unfold(MOST_CARDS);
 byId("fold").onclick = () => unfold(0);
 
-// Search finds a node by the test that leads into it, or a leaf by its answer.
+// Search finds a node by the condition that leads into it, or a leaf by its answer.
 let searched, found = [], turn = 0;
 
 function showMatch() {

@@ -19,10 +19,10 @@ function wayTo(node) {
 }
 
 // The [position, weight] of each of a label's classes that the node holds.
-function classWeights(node, label = tree.labels[0]) {
+function classWeights(node, label = tree.labels[0], amounts = tree.value) {
   const first = tree.first_value[node];
   return range(first, tree.first_value[node + 1] - first)
-    .map((entry) => [tree.value_place[entry] - label.start, tree.value[entry]])
+    .map((entry) => [tree.value_place[entry] - label.start, amounts[entry]])
     .filter(([place]) => place >= 0 && place < label.classes.length);
 }
 

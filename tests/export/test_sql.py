@@ -10,13 +10,16 @@ import pyarrow as pa
 import pytest
 
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.frames import FrameSource
 from dtree_spark.export import sql
-from dtree_spark.learn.fit import fit_frame
+from dtree_spark.learn.fit import Training
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
-from tests.views import engines, trees
+from tests.export import engines
+from tests.views import trees
 from tests.views.trees import predictor, random_model, random_rows, split
 
 ROWS = random_rows(300)
@@ -64,7 +67,8 @@ def test_trained_trees_answer_as_the_predictor(engine):
     frame["y"] = np.random.default_rng(0).choice(["a", "b", "c"], len(frame))
     given = {"labelCol": "y", "prune": "none", "maxDepth": 4}
     models = [
-        fit_frame(frame, Settings(algorithm=name, **given)) for name in ("cart", "id3", "c45")
+        Training(FrameSource.from_pandas(frame), Settings(algorithm=name, **given)).model()
+        for name in ("cart", "id3", "c45")
     ]
     assert all(len(model.trees[0]) > 5 for model in models)
     check(engine, map(Predictor, models), tolerance=1e-12)
@@ -91,7 +95,7 @@ def test_a_deep_c45_tree_blends_within_the_nesting_limits(engine):
 
 
 def test_ensembles_vote_as_the_predictor(engine):
-    boosted = {"vote": "majority", "tree_weights": (0.3, 0.1, 0.2)}
+    boosted = {"aggregation": Aggregation("vote", (0.3, 0.1, 0.2))}
     models = [
         random_model(1, "forest", 2, trees=5),
         random_model(2, "forest", 2, trees=3, label=Column("y")),

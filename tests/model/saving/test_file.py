@@ -22,7 +22,7 @@ from dtree_spark.common.errors import ModelFileError
 from dtree_spark.model.saving import file
 from tests.training import fit, random_table, saved
 
-VERSION_1 = Path(__file__).parents[1] / "fixtures" / "model-version-1.json"
+VERSION_1 = Path(__file__).parents[2] / "fixtures" / "format-1" / "every-type.json"
 ARRAYS = {
     "feature": "<i4",
     "threshold": "<f8",
@@ -35,6 +35,8 @@ ARRAYS = {
     "rows": "<i8",
     "weight": "<f8",
     "values": "<f8",
+    "stats": "<f8",
+    "counts": "<f8",
     "impurity": "<f8",
     "listed": "<i4",
     "listed_branch": "<i4",
@@ -54,9 +56,10 @@ def content(request):
 def edited(content):
     """Yields the document and its first tree's arrays, then packs them with a right checksum."""
     document = json.loads(content)
-    [tree], [label] = document["trees"], document["labels"]
+    [tree] = document["trees"]
     sizes = dict.fromkeys(["listed", "listed_branch"], tree["listed"])
-    sizes["values"] = tree["nodes"] * len(label.get("categories", [0]))
+    for name, width in zip(("values", "stats", "counts"), tree["widths"], strict=True):
+        sizes[name] = tree["nodes"] * width
     packed, arrays, start = bytearray(zlib.decompress(base64.b64decode(tree["arrays"]))), {}, 0
     for name, kind in ARRAYS.items():
         arrays[name] = np.frombuffer(packed, kind, sizes.get(name, tree["nodes"]), start)
@@ -179,7 +182,7 @@ def test_another_kind_of_file_is_refused(other, tmp_path):
 )
 def test_an_index_or_count_out_of_range_is_refused(content, name, value):
     with edited(content) as (document, arrays):
-        arrays[name][0] = value
+        arrays[name if len(arrays[name]) else "stats"][0] = value
     with pytest.raises(ModelFileError, match="there is a fault in"):
         opened(document)
 
@@ -196,7 +199,9 @@ def test_a_wrong_number_of_nodes_is_refused(content, nodes):
 @given(data=st.data())
 def test_damaged_arrays_are_refused_or_score_safely(content, data):
     with edited(content) as (document, arrays):
-        for name in data.draw(st.lists(st.sampled_from(list(ARRAYS)), min_size=1, max_size=2)):
+        for name in data.draw(
+            st.lists(st.sampled_from([n for n in ARRAYS if len(arrays[n])]), min_size=1, max_size=2)
+        ):
             array = arrays[name]
             extremes = [np.nan, np.inf, -np.inf, 1e308] if array.dtype.kind == "f" else [2**31 - 1]
             value = data.draw(st.sampled_from([*range(-3, 7), *extremes]))

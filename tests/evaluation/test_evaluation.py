@@ -17,7 +17,7 @@ from dtree_spark.data.draws import ALL, Fold
 from dtree_spark.evaluation import metrics
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark.estimators import estimator_for
-from dtree_spark.spark.evaluation import binned
+from dtree_spark.spark.evaluation import open_training
 from tests.training import large_table, random_table
 
 KINDS = {
@@ -183,7 +183,7 @@ def test_folds_equal_separate_fits_on_their_rows(settings):
     frame = weighted(random_table(4, 300, 3, missing=0.1)).assign(row=np.arange(300) + 0.5)
     frame["row"] = frame.row.sample(frac=1, random_state=0).to_numpy()
     frame = frame.drop(columns=[] if "weightCol" in settings else "w").sort_values("row")
-    with binned(frame, Settings.of(**settings)) as training:
+    with open_training(frame, Settings.of(**settings)) as training:
         (block,) = training.table.blocks.run(list)
     parts = []
     for index in range(4):

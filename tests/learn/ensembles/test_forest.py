@@ -13,7 +13,7 @@ from dtree_spark.data.draws import ALL, Bag
 from dtree_spark.model.model import Model
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
-from dtree_spark.spark.evaluation import binned
+from dtree_spark.spark.evaluation import open_training
 from tests.training import fit, random_table, saved
 
 TASKS = ["classification", "regression"]
@@ -39,7 +39,7 @@ def answers(predictor, frame):
 
 def bags(frame, count, **settings):
     """How often each tree draws each row."""
-    with binned(frame, Settings.of(algorithm="forest", **settings)) as training:
+    with open_training(frame, Settings.of(algorithm="forest", **settings)) as training:
         (block,) = training.table.blocks.run(list)
     return [Bag(ALL, tree, 1.0, True).copies(block.keys) for tree in range(count)]
 

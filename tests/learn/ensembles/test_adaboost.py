@@ -27,7 +27,7 @@ def test_trees_and_weights_agree_with_scikit_learn(classes, weighted, depth, ste
     theirs = AdaBoostClassifier(member, n_estimators=30, learning_rate=step, random_state=0).fit(
         x, y, w
     )
-    np.testing.assert_allclose(ours.model.tree_weights, theirs.estimator_weights_)
+    np.testing.assert_allclose(ours.model.aggregation.weights, theirs.estimator_weights_)
     for tree, other in zip(ours.model.trees, theirs.estimators_, strict=True):
         assert tree.feature[0] == other.tree_.feature[0]
         assert tree.threshold[0] == pytest.approx(other.tree_.threshold[0])
@@ -50,19 +50,19 @@ def test_class_weights_are_the_first_rounds_row_weights():
     frame, factors = random_table(1, 300), {"c0": 3.0, "c1": 0.5}
     by_class = boosted(frame, numTrees=8, classWeight=factors)
     by_row = boosted(frame.assign(w=frame.label.map(factors)), numTrees=8, weightCol="w")
-    np.testing.assert_allclose(by_class.model.tree_weights, by_row.model.tree_weights)
+    np.testing.assert_allclose(by_class.model.aggregation.weights, by_row.model.aggregation.weights)
 
 
 def test_a_class_that_is_declared_but_absent_changes_nothing():
     frame = random_table(1, 300)
     declared = frame.assign(label=pd.Categorical(frame.label, ["c0", "c1", "never"]))
-    expected = boosted(frame, numTrees=5).model.tree_weights
-    assert boosted(declared, numTrees=5).model.tree_weights == pytest.approx(expected)
+    expected = boosted(frame, numTrees=5).model.aggregation.weights
+    assert boosted(declared, numTrees=5).model.aggregation.weights == pytest.approx(expected)
 
 
 def test_a_perfect_tree_ends_it_and_a_useless_one_is_refused():
     frame = pd.DataFrame({"x": [0.5, 1, 2, 3], "label": list("aabb")})
-    assert boosted(frame).model.tree_weights == (1.0,)
+    assert boosted(frame).model.aggregation.weights == (1.0,)
     assert boosted(frame.assign(label="a")).predict({"x": 9}) == "a"
     with pytest.raises(dt.DTreeError, match="no better than chance"):
         boosted(frame.assign(x=1.5))
@@ -72,7 +72,7 @@ def test_a_perfect_tree_ends_it_and_a_useless_one_is_refused():
 def test_long_runs_keep_their_weights_finite(step, depth):
     frame = random_table(2, 120).assign(x=np.random.default_rng(0).normal(size=120))
     grown = boosted(frame, numTrees=100, stepSize=step, maxDepth=depth)
-    assert all(0 < say < np.inf for say in grown.model.tree_weights)
+    assert all(0 < weight < np.inf for weight in grown.model.aggregation.weights)
     assert [tree.weight[0] for tree in grown.model.trees] == pytest.approx(
         [120] * len(grown.model.trees)
     )

@@ -11,7 +11,7 @@ from dtree_spark.data import frames
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.draws import ALL, Bag, Fold, Share
 from dtree_spark.settings.parameters import Settings
-from dtree_spark.spark.evaluation import binned
+from dtree_spark.spark.evaluation import open_training
 from tests.training import fit, large_table, saved
 
 SIZES = [4000, 120_000]  # the rows of a small table are ranked, those of a large one hashed
@@ -19,7 +19,7 @@ SIZES = [4000, 120_000]  # the rows of a small table are ranked, those of a larg
 
 def keyed(frame, **settings):
     """All rows in one block, each as a number that tells its content."""
-    with binned(frame, Settings.of(**settings)) as training:
+    with open_training(frame, Settings.of(**settings)) as training:
         block = Block.stack(training.table.blocks.run(list))
     cells = np.c_[block.codes.matrix(), block.labels].astype(np.int64)
     return block, cells @ 1009 ** np.arange(cells.shape[1])

@@ -15,8 +15,8 @@ from dtree_spark.model.router import RowAssignments, Splits, route_in_parts, spl
 class NodeSums(NamedTuple):
     """Sums of channels."""
 
-    at_nodes: np.ndarray  # of the rows that end at each node, be it a leaf or a test
-    stops: np.ndarray  # each test at which some end, with their code: node << 32 | code
+    at_nodes: np.ndarray  # of the rows that end at each node, be it a leaf or a split
+    stops: np.ndarray  # each split at which some end, with their code: node << 32 | code
     at_stops: np.ndarray
 
     def merge(self, other: NodeSums) -> NodeSums:

@@ -92,7 +92,7 @@ def test_pruning_keeps_what_the_thresholds_decide_differently(algorithm, prune):
 
 
 def test_a_parameter_counts_as_set_at_its_default_value():
-    assert estimator(prune=None, confidenceFactor=0.25).settings().pruning() == "error-based"
+    assert estimator(prune=None, confidenceFactor=0.25).settings().pruning().name == "error-based"
     with pytest.raises(DTreeError, match="subtreeRaising belongs to error-based"):
         estimator("c45", prune="pessimistic", subtreeRaising=True)
 

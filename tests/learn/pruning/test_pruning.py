@@ -70,7 +70,7 @@ def kept(pruned, whole):
 def training_errors(predictor):
     tree = predictor.model.trees[0]
     if predictor.classes:
-        return tree.weight - tree.values.max(axis=1)
+        return tree.weight - tree.stats.max(axis=1)
     return tree.weight * tree.impurity
 
 
@@ -87,7 +87,7 @@ def held_errors(predictor, held, squared=False):
     """For each node, the error of the held-out rows that reach it, and of those that end at it."""
     model, tree = predictor.model, predictor.model.trees[0]
     places, parents = ends(model, held), tree.parents()
-    reaching, ending, answers = np.zeros(len(tree)), np.zeros(len(tree)), model.answers(tree)
+    reaching, ending, answers = np.zeros(len(tree)), np.zeros(len(tree)), model.leaf_values(tree)
     labels, weights = held.label.to_numpy(), held.w.to_numpy()
     for row, end, share in zip(places.rows, places.nodes, places.shares(), strict=True):
         truth = np.array(predictor.classes) == labels[row] if predictor.classes else labels[row]
@@ -309,11 +309,14 @@ def test_the_final_counts_cover_every_row_wherever_it_lies(kind, method):
     assert len(tree) > 1
     assert not tree.child_count[places.nodes].any()
     truth = pd.get_dummies(frame.label) if predictor.classes else frame[["label"]]
-    sums, weights = np.zeros_like(tree.values), frame.w.to_numpy()[places.rows] * places.shares()
+    sums, weights = (
+        np.zeros_like(tree.leaf_values()),
+        frame.w.to_numpy()[places.rows] * places.shares(),
+    )
     np.add.at(sums, places.nodes, truth.to_numpy()[places.rows] * weights[:, None])
     for node in reversed(np.flatnonzero(tree.child_count)):
         sums[node] = sums[children(tree, node)].sum(axis=0)
-    stored = tree.values if predictor.classes else tree.values * tree.weight[:, None]
+    stored = tree.stats if predictor.classes else tree.values * tree.weight[:, None]
     np.testing.assert_allclose(stored, sums, atol=1e-6)
     assert tree.rows[0] == 900
     assert saved(fit(frame[::-1], localMemoryInMB=0, **settings)) == saved(predictor)
