@@ -14,22 +14,29 @@ from dtree_spark.learn.pruning.outliers import clip_outliers
 from dtree_spark.learn.pruning.pruner import REGROWN_ROWS, Pruner
 
 _STEADY_LEAF = 10.0  # rows
+_KEPT_SHARE = 0.8  # of the gain
 _PREDICTED_SHARE = 0.05  # of the held-out error
 
 
 def fit(trainer: Trainer, draw: Draw) -> Trained:
     """Outliers that no split predicts make every tree seem worse than a leaf on held-out rows.
 
-    So a tree is also grown with them clipped, and wins unless the first does predict them.
+    So a tree is also grown with them clipped. It wins unless the first does predict them or, where
+    they may be a mere heavy tail, unless the first has kept what there is to learn.
     """
     settings, trained = trainer.settings, _grow_and_prune(trainer, draw)
-    if settings.pruning(trainer.table.rows).guarded and (table := clip_outliers(trainer.table)):
-        other = _grow_and_prune(Trainer.of(table, settings), draw)
-        (whole, gain), (_, other_gain) = _held_out_gain(trained), _held_out_gain(other)
-        if not gain > other_gain + _PREDICTED_SHARE * whole:
-            ends = table.summary.extremes[:, [0, -1]].tolist()
-            other.notes["clipped"] = dict(zip(settings.label_names, ends, strict=True))
-            return other
+    if not settings.pruning(trainer.table.rows).guarded:
+        return trained
+    for after_gap in (True, False):
+        whole, gain = _held_out_gain(trained)
+        if (after_gap or gain < whole / 2) and (table := clip_outliers(trainer.table, after_gap)):
+            other = _grow_and_prune(Trainer.of(table, settings), draw)
+            other_gain, leaves = _held_out_gain(other)[1], (len(trained.trees[0]) + 1) // 2
+            has_lost = _held_out_gain(other, leaves)[1] < _KEPT_SHARE * other_gain
+            if (after_gap or has_lost) and not gain > other_gain + _PREDICTED_SHARE * whole:
+                ends = table.summary.extremes[:, [0, -1]].tolist()
+                other.notes["clipped"] = dict(zip(settings.label_names, ends, strict=True))
+                trained = other
     return trained
 
 
@@ -70,8 +77,8 @@ def _candidates(trainer: Trainer, guarded: bool) -> list[Trainer]:
     return [steadier] if trainer.table.rows > REGROWN_ROWS else [steadier, trainer]
 
 
-def _held_out_gain(trained: Trained) -> tuple[float, float]:
-    """A single leaf's error, and by how much the chosen tree's is lower."""
+def _held_out_gain(trained: Trained, leaves: float = np.inf) -> tuple[float, float]:
+    """A single leaf's error, and by how much the best subtree of up to so many leaves lowers it."""
     curve = trained.notes["pruning_curve"]
-    errors = curve["held_out_error"]
-    return errors[-1], errors[-1] - errors[curve["chosen"]]
+    errors = np.array(curve["held_out_error"])
+    return errors[-1], errors[-1] - errors[np.array(curve["leaves"]) <= leaves].min()

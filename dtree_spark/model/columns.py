@@ -36,6 +36,7 @@ _PLAIN_TYPES = {
     "timestamp_ntz": pa.timestamp("us"),
 }
 _FLAGS = ("ordered", "partial", "padded", "collated")
+_INTERVAL = re.compile(r"[\[(]{0}, {0}[\])]".format(r"(-?inf|-?\d+(?:\.\d+)?(?:e[-+]\d+)?)"))
 _DECIMAL = re.compile(r"decimal\((\d+),(\d+)\)")
 
 
@@ -219,6 +220,19 @@ class Column:
             yield re.sub(r"(?<![.\d])\d+(?=[,\])])", r"\g<0>.0", text)
         if isinstance(value, Hashable):
             yield value
+        if isinstance(value, int | float | np.number):  # for a column that pandas.cut made
+            for band, low, high in self._intervals:
+                if (
+                    low < value < high
+                    or (value, band[0]) == (low, "[")
+                    or (value, band[-1]) == (high, "]")
+                ):
+                    yield band
+
+    @cached_property
+    def _intervals(self) -> list[tuple[str, float, float]]:
+        found = filter(None, map(_INTERVAL.fullmatch, self.categories or ()))
+        return [(match[0], float(match[1]), float(match[2])) for match in found]
 
     @cached_property
     def _codes(self) -> dict[Any, float]:

@@ -54,7 +54,9 @@ def parameter(
 class Settings(pydantic.BaseModel):
     """None stands for a default that depends on the algorithm or on the table."""
 
-    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
     algorithm: _Algorithm = parameter("cart", "The kind of model.")
     task: Literal["classification", "regression"] = parameter(

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from pyspark.ml.param import Param, Params
 
 from dtree_spark.common.errors import DTreeError, suggestion
@@ -26,7 +27,7 @@ class Declared(Params):
         cls._declared = {**cls._declared, **declarations}
         for name, (_, description) in declarations.items():
             title = name[0].upper() + name[1:]
-            setattr(cls, name, Param(Params._dummy(), name, description))
+            setattr(cls, name, Param(Params._dummy(), name, description, _as_python))
             setattr(cls, f"get{title}", _getter(name))
             if settable:
                 setattr(cls, f"set{title}", _setter(name))
@@ -49,6 +50,11 @@ class Declared(Params):
     def _unknown(self, name: str) -> DTreeError:
         hint = suggestion(name, list(self._declared))
         return DTreeError(f"{type(self).__name__} has no parameter {name!r}.", hint, kind="setting")
+
+
+def _as_python(value: Any) -> Any:
+    """A grid's values are often NumPy's, which a tuner could not save."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _getter(name: str) -> Callable[[Params], Any]:

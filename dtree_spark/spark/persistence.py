@@ -50,7 +50,7 @@ class ModelWriter(MLWriter):
     def saveImpl(self, path: str) -> None:
         stores.write(f"{path}/{_MODEL}", file.dumps(self.instance.predictor.model))
         values = {param.name: value for param, value in self.instance._paramMap.items()}
-        plain = json.loads(pydantic_core.to_json(values, fallback=_plain))
+        plain = json.loads(pydantic_core.to_json(values, fallback=str))
         DefaultParamsWriter.saveMetadata(self.instance, path, self.sparkSession, paramMap=plain)
 
 
@@ -78,8 +78,3 @@ class ModelReader(MLReader):
         instance._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(instance, metadata)
         return instance
-
-
-def _plain(value: Any) -> Any:
-    """A grid's values are often NumPy's."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)

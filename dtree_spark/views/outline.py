@@ -121,8 +121,10 @@ class Outline:
             self._categories[feature] = [words.value_text(value) for value in values]
         return self._categories[feature]
 
-    def threshold(self, feature: int, number: float) -> str:
-        """Two thresholds of one feature never read the same."""
+    def threshold(self, feature: int, number: float, exact: bool = False) -> str:
+        """Two thresholds of one feature never read the same. Unless `exact`, J48 rounds them."""
+        if exact and self.algorithm.like_j48:
+            return words.threshold_text(self.model.features[feature], number)
         if feature not in self._thresholds:
             column, like_j48 = self.model.features[feature], self.algorithm.like_j48
             numbers = set(self.tree.threshold[self.tree.feature == feature].tolist())
@@ -139,8 +141,8 @@ class Outline:
         name = self.names[condition.feature]
         above, is_range = condition.above, condition.up_to < math.inf
         if above is not None and is_range and not condition.takes_no_value:
-            bound = self.threshold(condition.feature, above)
-            return f"{bound} < {name} {self.outcome(condition._replace(above=None))}"
+            bound = self.threshold(condition.feature, above, exact)
+            return f"{bound} < {name} {self.outcome(condition._replace(above=None), exact)}"
         return f"{name} {self.outcome(condition, exact)}"
 
     def outcome(self, condition: Condition, exact: bool = False) -> str:
@@ -154,9 +156,11 @@ class Outline:
         if condition.takes_every_value:
             return "is anything" if condition.takes_missing else "is not missing"
         if condition.above is not None:
-            text = f"> {self.threshold(condition.feature, condition.above)}"
+            text = f"> {self.threshold(condition.feature, condition.above, exact)}"
         elif condition.up_to < math.inf:
-            text = f"<= {self.threshold(condition.feature, condition.up_to)}"
+            text = f"<= {self.threshold(condition.feature, condition.up_to, exact)}"
+        elif cut := not exact and self._cut_in_order(condition):
+            text = cut
         else:
             values, negated = self.named_categories(condition, exact)
             if len(values) == 1:
@@ -165,6 +169,15 @@ class Outline:
                 listed = (json.dumps(v, ensure_ascii=False) if "," in v else v for v in values)
                 text = f"{'not in' if negated else 'in'} {{{', '.join(listed)}}}"
         return f"{text} or missing" if condition.takes_missing and condition.saw_missing else text
+
+    def _cut_in_order(self, condition: Condition) -> str | None:
+        """One branch of a split of ordered categories, such as `<= M`."""
+        column, texts = self.model.features[condition.feature], self.categories(condition.feature)
+        if not column.ordered or column.partial:
+            return None
+        taken = np.isin(np.arange(1, len(texts) + 1), condition.codes) != condition.negated
+        changes = np.flatnonzero(taken[1:] != taken[:-1])
+        return f"{'<=' if taken[0] else '>'} {texts[changes[0]]}" if len(changes) == 1 else None
 
     def named_categories(self, condition: Condition, exact: bool = False) -> tuple[list[str], bool]:
         """The categories to name, and whether the branch takes all but those."""

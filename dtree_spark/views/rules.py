@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.model.model import Model
 from dtree_spark.model.tree import LEAF
 from dtree_spark.views import labels, words
 from dtree_spark.views.conditions import Condition
@@ -76,11 +75,6 @@ class Paths:
         wanted = np.asarray(nodes).tolist()
         texts = {node: self.text(node) for node in set(wanted)}
         return [texts[node] for node in wanted]
-
-
-def rule_texts(model: Model, nodes: Iterable[int], tree: int = 0) -> list[str]:
-    """The conditions that lead to each node, inner ones too. For many calls, keep a `Paths`."""
-    return Paths(Outline(model, tree)).texts(nodes)
 
 
 def rules(

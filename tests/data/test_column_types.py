@@ -114,3 +114,15 @@ def test_c45_gives_the_same_tree_when_it_divides_few_rows_at_a_time(monkeypatch)
     for local in (0, 128):
         assert saved(fit(frame, "c45", prune=None, localMemoryInMB=local)) == saved(whole)
     np.testing.assert_allclose(whole.predict_proba(frame), expected)
+
+
+@pytest.mark.parametrize("right", [True, False])
+def test_a_number_is_scored_by_its_interval(right):
+    bands = pd.cut(X, [-np.inf, 2.5, 5, np.inf], right=right)
+    predictor = fit(pd.DataFrame({"x": bands, 2: LABELS}), labelCol=2)
+    at_the_edge = "low" if right else "high"
+    assert predictor.predict(pd.DataFrame({"x": [-3, 5, 9]})).tolist() == [
+        "low",
+        at_the_edge,
+        "high",
+    ]

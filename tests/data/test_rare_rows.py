@@ -35,7 +35,7 @@ def test_a_rare_large_target_is_learnt():
 
 
 def test_a_value_that_only_a_rare_class_takes_is_told_apart():
-    frame = with_band(0.5, 0.50004, 400_000)
+    frame = with_band(0.5, 0.500006, 900_000)
     frame["x"] = np.where(frame.label, 7, frame.noise > 1)
     assert fit(frame, maxDepth=1).score(frame, frame.label) == 1
 
@@ -65,6 +65,14 @@ def test_outliers_do_not_prune_a_step_away(rows, outliers):
     fresh = step(2000)[["z", "x"]].set_axis(["x", "z"], axis=1)
     predicted = fit(frame, task="regression", prune=None).predict(fresh)
     assert np.abs(predicted - (fresh.x > 0.5)).mean() < 0.08
+
+
+@pytest.mark.parametrize("wrong", [np.geomspace(4, 4000, 8), np.full(90, 99_999)], ids=len)
+def test_outliers_without_a_gap_or_in_numbers_do_not_either(wrong):
+    frame = step(3000)
+    frame.loc[: len(wrong) - 1, "label"] = wrong
+    predicted = fit(frame, task="regression", prune=None).predict(frame)
+    assert np.abs(predicted - (frame.x > 0.5)).mean() < 0.08
 
 
 def test_extreme_targets_that_a_feature_explains_keep_their_size():
@@ -121,6 +129,10 @@ def test_an_identifier_in_a_few_rows_each_is_left_out(name, spelt, customers, ro
     frame = frame.assign(**{name: list(map(spelt, who))}, **{"w": 20} if weights else {})
     assert fit(frame, maxDepth=1, **weights).features == ["x"]
     assert name in fit(frame, maxDepth=1, featureCols=["x", name]).features
+
+
+def test_weeks_that_number_the_rows_are_a_feature():
+    assert "week" in fit(visits(9, 200)[1].assign(week=np.arange(200)), maxDepth=1).features
 
 
 def test_columns_with_frequent_values_are_no_identifiers():

@@ -1,5 +1,7 @@
 """A table of counts against the rows that it stands for, and weights that are no counts."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +105,18 @@ def test_c45_ends_under_a_huge_class_weight():
         fit(noisy_line(300), "c45", prune=None, classWeight={True: 1e13, False: 2e13}).num_leaves
         > 1
     )
+
+
+def test_a_grid_of_counts_is_one_even_if_its_label_has_no_noise():
+    grid = pd.DataFrame(itertools.product("abc", repeat=5), columns=list("pqrst"))
+    grid = grid.assign(label=(grid.q == grid.r) & (grid.p == "a") | (grid.s == grid.t), n=80)
+    assert fit(grid, prune=None, weightCol="n").score(grid, grid.label) == 1
+
+
+def test_c45_prunes_alike_under_fractional_weights_of_any_larger_scale():
+    frame, weights = noisy_line(), np.random.default_rng(5).uniform(0.5, 1.5, 1500)
+    sizes = {
+        fit(frame.assign(w=weights * k), "c45", prune=None, weightCol="w").num_leaves
+        for k in (2, 4.9, 50)
+    }
+    assert len(sizes) == 1

@@ -6,6 +6,7 @@ from chispa import assert_column_equality
 from pyspark.ml import Pipeline, classification
 from pyspark.ml.evaluation import BinaryClassificationEvaluator
 from pyspark.ml.feature import StringIndexer, VectorAssembler
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 
 import dtree_spark as dt
 from dtree_spark import ml
@@ -120,3 +121,12 @@ def test_bytes_that_are_not_utf8_are_refused_by_name(rows, role):
     frame = rows.selectExpr("*", "IF(Size < 9, CAST(X'FC' AS STRING), 'a') AS town")
     with pytest.raises(dt.DTreeError, match="'town' holds text that is not UTF-8"):
         dt.CARTClassifier(**{role: "town"}).fit(frame)
+
+
+def test_a_tuner_with_a_grid_of_numpys_is_saved(spark, tmp_path):
+    tree = dt.CARTClassifier()
+    grid = ParamGridBuilder().addGrid(tree.maxDepth, np.arange(2, 4)).build()
+    tuner = CrossValidator(estimator=tree, estimatorParamMaps=grid, evaluator=dt.TreeEvaluator())
+    tuner.save(str(tmp_path / "tuner"))
+    maps = CrossValidator.load(str(tmp_path / "tuner")).getEstimatorParamMaps()
+    assert [list(each.values()) for each in maps] == [[2], [3]]

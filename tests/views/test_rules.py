@@ -9,7 +9,8 @@ import pytest
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.columns import Column
 from dtree_spark.model.tree import BLEND
-from dtree_spark.views.rules import rule_texts
+from dtree_spark.views.outline import Outline
+from dtree_spark.views.rules import Paths
 from tests.views import trees
 from tests.views.trees import predictor, split
 
@@ -47,7 +48,7 @@ def test_conditions_on_one_feature_are_merged():
     )
     outer = split(1, {1: 0}, (1, 0), inner, missing=1, otherwise=1)
     model = predictor([AGE, CITY], split(0, 40, (1, 0), outer, missing=1, saw=True))
-    assert rule_texts(model.model, [7, 0, 2, 8]) == [
+    assert Paths(Outline(model.model)).texts([7, 0, 2, 8]) == [
         "(40 < age <= 60 or missing) AND city not in {Lima, Oslo}",
         "true",
         "age > 40 or missing",

@@ -63,3 +63,15 @@ def test_the_rule_column_is_true_of_rows_with_gaps():
         "a is missing AND b is missing",
         "a <= 2 AND b is missing",
     ]
+
+
+def test_ordered_categories_read_as_cuts():
+    sizes = pd.Categorical(list("ABCD") * 5, ordered=True)
+    text = fit(pd.DataFrame({"x": sizes, "label": list("pqrr") * 5})).to_text()
+    assert text == "x <= B\n|   x <= A: p (5.0)\n|   x > A: q (5.0)\nx > B: r (10.0)"
+
+
+def test_c45s_rules_keep_the_digits_that_its_text_rounds():
+    predictor = fit(pd.DataFrame({"x": [0.1234564, 0.2] * 9, "label": ["a", "b"] * 9}), "c45")
+    assert predictor.explain({"x": 0.1234564}) == ["x <= 0.1234564"]
+    assert predictor.rules()[0].conditions == ("x <= 0.1234564",)

@@ -37,7 +37,6 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     roles, chosen, few_valued, repeated = _choose_bins(roles, drawn, counts, most, settings)
     del drawn
     few = settings.record.integer_categories
-    most_values = max((len(bins.tops) for bins in chosen.values()), default=0)
     # In a table of counts every value is in a few rows, so that has to be known first.
     kept = roles if roles.weight else roles.without(repeated)
     while True:
@@ -52,7 +51,8 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
             )
         found = zip(scanned.coded, summary.values, strict=True)
         mistaken = {column.name for column, values in found if values.distinct > few}
-        are_counts = weights.are_counts(summary, most_values, settings)
+        sizes = [len(chosen[column.name].tops) for column in scanned.numbered]
+        are_counts = weights.are_counts(summary, sizes, settings)
         if few_valued & mistaken:  # the sample missed their rare values
             few_valued -= mistaken
         elif (

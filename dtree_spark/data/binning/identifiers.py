@@ -15,6 +15,7 @@ _DISTINCT_TEXT = 0.95
 _NAMED_VALUES, _NAMED_ROWS = 20, 10  # at least so many values, each in at most so many rows
 _FEW_ROWS_EACH = "it is an identifier: each of its values is in a few rows only"
 _NUMBER_WORDS = {"no", "nr", "nbr", "number"}
+_TIME_WORDS = {"time", "second", "minute", "hour", "day", "week", "month", "year", "period", "age"}
 _ID_WORDS = {"id", "key", "pk", "uuid", "guid", "index", "idx", "rowid", "rownum", "unnamed"}
 _ID_ENDINGS = ("编号", "序号", "編號", "番号")
 
@@ -42,6 +43,8 @@ def number_reason(column: Column, found: Distinct, sample: Sample, rows: RowCoun
         return None
     if _named_like_an_id(column.name):
         return "it is an identifier: named like one, and different in every row"
+    if _TIME_WORDS.intersection(_words(column.name)):
+        return None
     if sample.whole:
         # Rows that were left out for want of a label leave gaps.
         numbers_rows = values[0] >= 0 and values[-1] <= rows.total and np.ptp(values) < rows.total
@@ -64,8 +67,12 @@ def repeated_number_reason(
     return _FEW_ROWS_EACH if is_few and (values == np.floor(values)).all() else None
 
 
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
 def _named_like_an_id(name: str) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    words = _words(name)
     ends = {*words[:1], *words[-1:]}
     if len(words) > 1:
         ends -= {"index", "key"}  # price_index and key_rate are measures

@@ -24,14 +24,16 @@ log = logging.getLogger("dtree_spark")
 
 _SMALL_TABLE = 100  # rows; too few to show by their repeats whether they were grouped
 _EXPECTED_REPEATS = 3
+_FEW_VALUES = 10
 _ADDED_ROWS = 250_000, 1_000_000  # the least and the most room for expanding
 _ADDED_BYTES = 64 << 20
 _MOST_CASES = 1e9  # beyond this, rounding would outgrow C4.5's tolerances
-_NEAR_ONE = 0.5, 5  # weights of such a mean are cases to C4.5 as they stand, as they are to J48
+# Weights of such a mean are cases to C4.5 as they stand, as they are to J48.
+_LEAST_MEAN, _MOST_MEAN, _MOST_WHOLE_MEAN = 0.5, 1.75, 5
 
 
-def are_counts(summary: Summary, most_values: int, settings: Settings) -> bool:
-    """`most_values` is the greatest number of distinct values in an ordered feature."""
+def are_counts(summary: Summary, bins: list[int], settings: Settings) -> bool:
+    """`bins` has the number of each ordered feature's."""
     weights, stated = summary.weights, settings.frequencyWeights
     if stated and weights and not weights.are_whole:
         raise DTreeError(
@@ -43,12 +45,24 @@ def are_counts(summary: Summary, most_values: int, settings: Settings) -> bool:
         return False
     if stated is not None:
         return stated
-    if summary.rows < _SMALL_TABLE and most_values <= max(10, summary.rows / 2):
+    most_bins = max(bins, default=0)
+    if summary.rows < _SMALL_TABLE and most_bins <= max(_FEW_VALUES, summary.rows / 2):
         return True
-    # After GROUP BY no row occurs twice, although so many agree in their features that some would.
+    # After GROUP BY no row occurs twice, although the rows fill a grid of few values, or so many
+    # agree in their features that some would.
     features, labels = weights.rows.T
     expected = _pairs(features) * _pairs(labels) / math.comb(max(2, len(labels)), 2)
-    return expected >= _EXPECTED_REPEATS and not _pairs(weights.rows)
+    coded = summary.values[
+        : len(summary.values) - len(settings.label_names) * (not len(summary.extremes))
+    ]
+    cells = math.prod([*bins, *(int(values.distinct) for values in coded)])
+    is_grid = most_bins <= _FEW_VALUES and cells <= 2 * summary.rows and not _pairs(features)
+    found = (is_grid or expected >= _EXPECTED_REPEATS) and not _pairs(weights.rows)
+    if not found:
+        log.info(
+            f"Took {settings.weightCol!r} for weights; if it counts rows, set frequencyWeights"
+        )
+    return found
 
 
 def _pairs(values: np.ndarray) -> int:
@@ -64,7 +78,8 @@ def case_weight(table: BinnedTable) -> float:
     if table.copies:
         return max(1.0, float(weights.total / Fraction(_MOST_CASES)))
     mean, one = float(weights.total / table.rows), min(weights.heaviest, 1.0)
-    return one if _NEAR_ONE[0] <= mean / one <= _NEAR_ONE[1] else mean
+    most = _MOST_WHOLE_MEAN if weights.are_whole else _MOST_MEAN
+    return one if _LEAST_MEAN <= mean / one <= most else mean
 
 
 def expand(table: BinnedTable) -> BinnedTable:
