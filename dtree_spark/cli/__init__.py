@@ -1,4 +1,4 @@
-"""The `dtree-spark` command. Each of its commands is a module with `declare` and `run`."""
+"""The `dtree-spark` command."""
 
 import contextlib
 import importlib
@@ -10,8 +10,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 lazy from importlib.metadata import version
 
-from dtree_spark.cli import flags, interrupts, session
+from dtree_spark.cli import configured, interrupts
 from dtree_spark.common.errors import DTreeError, suggestion
+lazy from dtree_spark.cli.flags import fields_of, help_text, in_flags, read
 
 COMMANDS = {
     "train": "Grow a tree from a table, print it and save it.",
@@ -27,13 +28,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a user's mistake."""
     try:
         with interrupts.handle(), _console():
-            _run(list(sys.argv[1:] if arguments is None else arguments))
+            if (text := _run(sys.argv[1:] if arguments is None else arguments)) is not None:
+                print(text)
             sys.stdout.flush()
     except DTreeError as error:
         print(f"dtree-spark: {error}", file=sys.stderr)
         return 2
-    except SystemExit as done:  # after --help
-        return int(done.code or 0)
     except KeyboardInterrupt:
         if arguments is None:  # Python would wait for the threads that are still growing trees
             os._exit(130)
@@ -44,27 +44,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(arguments: list[str]) -> None:
+def _run(arguments: Sequence[str]) -> str | None:
     name = arguments[0] if arguments else "--help"
     if name in ("-h", "--help", "help"):
         listed = "".join(f"  {command:<10}{summary}\n" for command, summary in COMMANDS.items())
-        print(
+        return (
             "usage: dtree-spark COMMAND [--help] ...\n\nDecision trees on Apache Spark.\n\n"
             f"{listed}\nTry: dtree-spark train example:weather"
         )
-    elif name == "--version":
-        print("dtree-spark", version("dtree-spark"))
-    elif name not in COMMANDS:
+    if name == "--version":
+        return f"dtree-spark {version('dtree-spark')}"
+    if name not in COMMANDS:
         raise DTreeError(f"There is no command {name!r}.", suggestion(name, [*COMMANDS]))
-    else:
-        command = importlib.import_module(f"{__name__}.{name}")
-        parser = flags.Parser(prog=f"dtree-spark {name}", description=COMMANDS[name])
-        command.declare(parser)
-        parser.add_argument("--quiet", "-q", action="store_true", help="Log only warnings.")
-        given = parser.read(arguments[1:])
-        if given.quiet:
-            logging.getLogger("dtree_spark").setLevel(logging.WARNING)
-        command.run(given)
+    command = importlib.import_module(f"{__name__}.commands.{name}")
+    if {"-h", "--help"} & set(arguments):
+        summary = f"{COMMANDS[name]} {command.Options.__doc__ or ''}"
+        return help_text(command.Options, f"dtree-spark {name}", summary)
+    options = read(command.Options, f"dtree-spark {name}", arguments[1:])
+    if options.quiet:
+        logging.getLogger("dtree_spark").setLevel(logging.WARNING)
+    options.check_outputs()
+    try:
+        return command.run(options)
+    except DTreeError as error:
+        names = fields_of(command.Options)
+        problem, remedy = in_flags(error.problem, names), in_flags(error.remedy, names)
+        raise error.replace(problem=problem, remedy=remedy) from None
 
 
 @contextlib.contextmanager
@@ -78,7 +83,7 @@ def _console() -> Iterator[None]:
     log.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", session.PANDAS_WARNING)
+            warnings.filterwarnings("ignore", configured.PANDAS_WARNING)
             yield
     finally:
         log.removeHandler(handler)

@@ -1,6 +1,5 @@
 """What the user has told Spark, found before a JVM starts, so that no default overrides it."""
 
-import argparse
 import contextlib
 import importlib.util
 import itertools
@@ -9,6 +8,10 @@ import re
 import shlex
 from pathlib import Path
 
+lazy from dtree_spark.common.threads import local_cores
+
+# PySpark warns of pandas 3 in every process, although only Arrow's batches cross to it here.
+PANDAS_WARNING = "PySpark does not yet fully support pandas"
 _SUBMIT_FLAGS = {
     "--master": "spark.master",
     "--remote": "spark.remote",
@@ -23,7 +26,7 @@ _VARIABLES = {
 }
 
 
-def users_settings(given: argparse.Namespace) -> dict[str, str]:
+def users_settings(master: str | None, remote: str | None) -> dict[str, str]:
     """What the JVM is going to find. A setting made from Python would override all of it."""
     settings = {key: os.environ[name] for name, key in _VARIABLES.items() if os.environ.get(name)}
     words = shlex.split(os.environ.get("PYSPARK_SUBMIT_ARGS", ""))
@@ -33,8 +36,8 @@ def users_settings(given: argparse.Namespace) -> dict[str, str]:
     with contextlib.suppress(OSError):
         text = Path(path).read_text("utf-8", "replace")
         settings |= dict(re.findall(r"(?m)^[ \t]*(spark\.[^\s=:]+)[ \t=:]*(.*?)\s*$", text))
-    for flag, value in [*pairs, ("--master", given.master), ("--remote", given.remote)]:
-        if flag in ("--conf", "-c"):
+    for flag, value in [*pairs, ("--master", master), ("--remote", remote)]:
+        if flag in ("--conf", "-c") and value:
             settings.update([value.partition("=")[::2]])
         elif flag in _SUBMIT_FLAGS and value:
             settings[_SUBMIT_FLAGS[flag]] = value
@@ -59,9 +62,13 @@ def has_logging(settings: dict[str, str]) -> bool:
     return named or any((conf_folder() / f"log4j2.{end}").exists() for end in ("properties", "xml"))
 
 
-def is_local(settings: dict[str, str]) -> bool:
-    master = settings.get("spark.master", "local")
-    return "spark.remote" not in settings and bool(re.fullmatch(r"local(\[.*\])?", master))
+def master_cores(settings: dict[str, str]) -> int | None:
+    """The cores of a local master; None for any other."""
+    pattern = r"local(?:\[(\*|[1-9]\d*)(?: *, *\d+)?\])?"
+    master = re.fullmatch(pattern, settings.get("spark.master", "local[*]"))
+    if not master or "spark.remote" in settings:
+        return None
+    return local_cores() if master[1] == "*" else int(master[1] or 1)
 
 
 def is_submitted() -> bool:

@@ -1,6 +1,5 @@
-"""What every command that reads a table shares: its flags, its session and its failures."""
+"""What every command that reads a table shares: its session and its failures."""
 
-import argparse
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,9 +8,11 @@ from typing import Any
 
 lazy from pyspark.sql import DataFrame
 
-from dtree_spark.cli import flags, session, training
-from dtree_spark.tables.options import ReadOptions
+from dtree_spark.cli import session, training
+from dtree_spark.cli.options import ModelOptions, TableOptions, Values
+from dtree_spark.settings.parameters import Settings
 lazy from dtree_spark.common.storage import local_path
+lazy from dtree_spark.learn import warm_up
 lazy from dtree_spark.model.model import Model
 lazy from dtree_spark.spark.dataframes.partitions import SparkPartitions
 lazy from dtree_spark.spark.opening import job_scope
@@ -22,43 +23,37 @@ type Trained = Model | Callable[[], Model] | None  # a function, if only Spark c
 Verbatim = Callable[[str], bool]  # tells the columns that need no type
 _SCORED_CELLS = 128 << 20  # one thread scores so many in about the time that Spark takes to start
 _CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
+_BYTES_PER_CELL = 4  # binned, with its share of what growing holds for each row
 log = logging.getLogger("dtree_spark")
 
 
-def declare(parser: flags.Parser) -> None:
-    parser.add_needed("data", help="A file, folder, glob, URL, table:NAME or example:NAME.")
-    parser.add_config()
-    parser.add_fields("reading DATA (each is guessed unless given)", ReadOptions)
-    session.declare(parser)
-
-
 def with_training_table[Result](
-    given: argparse.Namespace,
-    values: dict[str, Any],
-    work: Callable[[Any], Result],
-    uses_catalog: bool = False,
+    options: TableOptions, values: Values, work: Callable[[Any], Result], test: str | None = None
 ) -> Result:
-    """Do `work` on DATA in a form that `opened` takes, for a fit with the settings `values`.
+    """Do `work` on DATA in a form that `open_table` takes, for a fit with the settings `values`.
 
     A table that Spark would only hand back to this process does not go through it.
+    `test` is a table that `work` reads as well.
     """
-    verbatim, room = training.unused(values), training.driver_cells(values)
-    source = _source(given, None, verbatim)
-    cores = _own_cores(given) if room else None
+    settings, verbatim = Settings.of(**values), training.verbatim_columns(values)
+    driver_cells = (settings.localMemoryInMB << 20) // _BYTES_PER_CELL
+    source = _source(options, None, verbatim)
+    cores = _own_cores(options) if driver_cells else None
     if cores and (small := source.read_small(cores)):
         return work(small)
     parquet = source.read_parquet(cores) if cores else None
-    warm_up = partial(training.load_kernels, values)
+    uses_catalog = bool(test and files.table_name(test, options.read_options.format))
+
+    def load_kernels() -> None:
+        warm_up.fit_toy_table(settings.algorithm, settings.task)
+
     if not parquet:
-        return _on_spark(given, source, work, None, verbatim, uses_catalog, warm_up)
-    if parquet.rows * len(parquet.columns) <= room:
+        return _on_spark(options, source, work, None, verbatim, uses_catalog, load_kernels)
+    if parquet.rows * len(parquet.columns) <= driver_cells:
         return work(parquet)
     with (
         session.start(
-            given,
-            is_light=not vars(given).get("test"),
-            uses_catalog=uses_catalog,
-            meanwhile=warm_up,
+            options, is_light=not test, uses_catalog=uses_catalog, meanwhile=load_kernels
         ) as spark,
         job_scope(spark) as cleanup,
     ):
@@ -66,22 +61,22 @@ def with_training_table[Result](
 
 
 def with_batches[Result](
-    given: argparse.Namespace, work: Callable[[Any], Result], model: Trained, verbatim: Verbatim
+    options: TableOptions, work: Callable[[Any], Result], model: Trained, verbatim: Verbatim
 ) -> Result:
     """As `with_table`, but a small table on this machine comes as an iterator of Arrow tables."""
     if model is None or callable(model):
-        return with_table(given, work, model, verbatim)
-    source, per_row = _source(given, model, verbatim), _CELLS_PER_TREE * (len(model.trees) - 1)
+        return with_table(options, work, model, verbatim)
+    source, per_row = _source(options, model, verbatim), _CELLS_PER_TREE * (len(model.trees) - 1)
 
     def fits(rows: int, columns: int) -> bool:
         return rows * (columns + per_row) <= _SCORED_CELLS
 
-    batches = source.read_batches(fits) if _own_cores(given) else None
-    return work(batches) if batches else _on_spark(given, source, work, model, verbatim)
+    batches = source.read_batches(fits) if _own_cores(options) else None
+    return work(batches) if batches else _on_spark(options, source, work, model, verbatim)
 
 
 def with_table[Result](
-    given: argparse.Namespace,
+    options: TableOptions,
     work: Callable[[DataFrame], Result],
     model: Trained = None,
     verbatim: Verbatim = lambda name: False,
@@ -91,30 +86,35 @@ def with_table[Result](
 
     `work` runs again if a guess about a large file proves wrong and can be mended.
     """
-    source = None if callable(model) else _source(given, model, verbatim)
-    return _on_spark(given, source, work, model, verbatim, uses_catalog)
+    source = None if callable(model) else _source(options, model, verbatim)
+    return _on_spark(options, source, work, model, verbatim, uses_catalog)
 
 
-def _options(given: argparse.Namespace) -> ReadOptions:
-    return ReadOptions.of(**flags.values_for(ReadOptions, given))
+def model_of(options: ModelOptions) -> Trained:
+    return options.predictor.model if local_path(options.model) else lambda: options.predictor.model
 
 
-def _source(given: argparse.Namespace, model: Model | None, verbatim: Verbatim) -> Source:
-    source = Source(given.data, _options(given), model, verbatim)
-    is_path = local_path(given.data) and not files.table_name(given.data, source.options.format)
-    if is_path and not source.files and session.sees_only_this_machine(given):
-        raise files.not_found(given.data)
+def is_local_file(options: TableOptions, path: str) -> bool:
+    """Whether a table that is not found on this machine is nowhere else either."""
+    is_path = local_path(path) and not files.table_name(path, options.read_options.format)
+    return bool(is_path) and session.sees_only_this_machine(options)
+
+
+def _source(options: TableOptions, model: Model | None, verbatim: Verbatim) -> Source:
+    source = Source(options.data, options.read_options, model, verbatim)
+    if not source.files and is_local_file(options, options.data):
+        raise files.not_found(options.data)
     return source
 
 
-def _own_cores(given: argparse.Namespace) -> int | None:
+def _own_cores(options: TableOptions) -> int | None:
     """None if the command needs Spark whatever the table, as it does to reach another store."""
-    paths = filter(None, map(vars(given).get, ("model", "report", "metrics")))
-    return session.own_cores(given) if all(map(local_path, paths)) else None
+    paths = filter(None, options.outputs)
+    return session.own_cores(options) if all(map(local_path, paths)) else None
 
 
 def _on_spark[Result](
-    given: argparse.Namespace,
+    options: TableOptions,
     source: Source | None,
     work: Callable[[DataFrame], Result],
     model: Trained,
@@ -122,24 +122,26 @@ def _on_spark[Result](
     uses_catalog: bool = False,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> Result:
-    options = _options(given)
+    reading = options.read_options
     logging.getLogger("DataFrameQueryContextLogger").disabled = True  # they print traces as JSON
     logging.getLogger("SQLQueryContextLogger").disabled = True
     is_light = source is not None and source.table is not None
-    if files.table_name(given.data, options.format):
+    if files.table_name(options.data, reading.format):
         uses_catalog |= not (source and source.files)
     with session.start(
-        given, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
+        options, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
     ) as spark:
         trained = model() if callable(model) else model
         while True:
             try:
-                return work((source or Source(given.data, options, trained, verbatim)).read(spark))
+                return work(
+                    (source or Source(options.data, reading, trained, verbatim)).read(spark)
+                )
             except Exception as error:
-                mistake = failures.explain_failure(error, given.data)
+                mistake = failures.explain_failure(error, options.data)
                 if mistake is None:
                     raise
-                if (mended := failures.amend(options, mistake)) is None:
+                if (mended := failures.amend(reading, mistake)) is None:
                     raise mistake from None
                 log.info("%s Reading it again, to allow for that.", mistake.problem)
-                options, source = mended, None
+                reading, source = mended, None

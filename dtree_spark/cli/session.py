@@ -1,6 +1,5 @@
 """Joins the Spark that is running or configured, or starts a local one."""
 
-import argparse
 import contextlib
 import os
 import pkgutil
@@ -16,13 +15,11 @@ lazy from pyspark import SparkConf, SparkContext
 lazy from pyspark.sql import SparkSession
 
 from dtree_spark.cli import configured, interrupts
-from dtree_spark.cli.flags import Parser
+from dtree_spark.cli.options import CommandOptions
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.common.threads import local_cores, thread_pool
+from dtree_spark.common.threads import thread_pool
 lazy from dtree_spark.spark.platform import context
 
-# PySpark warns of pandas 3 in every process, although only Arrow's batches cross to it here.
-PANDAS_WARNING = "PySpark does not yet fully support pandas"
 # Lines that every JVM prints before any logging applies.
 _CHATTER = re.compile(
     r"WARNING: (Using incubator|package sun\.)|Setting (default|Spark) log level|To adjust logging"
@@ -30,39 +27,30 @@ _CHATTER = re.compile(
 )
 
 
-def declare(parser: Parser) -> None:
-    group = parser.add_argument_group("Spark")
-    group.add_argument("--master", metavar="URL", help="Default: as configured, else local[*].")
-    group.add_argument("--remote", metavar="URL", help="A Spark Connect server, sc://HOST:PORT.")
-
-
-def sees_only_this_machine(given: argparse.Namespace) -> bool:
+def sees_only_this_machine(options: CommandOptions) -> bool:
     """Whether a path that is absent here cannot be on Spark's default store either."""
-    settings = configured.users_settings(given)
+    settings = configured.users_settings(options.master, options.remote)
     has_store = "HADOOP_CONF_DIR" in os.environ or "spark.hadoop.fs.defaultFS" in settings
-    return configured.is_local(settings) and not has_store and not configured.is_submitted()
+    return bool(configured.master_cores(settings)) and not (has_store or configured.is_submitted())
 
 
-def own_cores(given: argparse.Namespace) -> int | None:
+def own_cores(options: CommandOptions) -> int | None:
     """The cores of this machine that Spark would work on; None if it would work elsewhere."""
-    settings = configured.users_settings(given)
+    settings = configured.users_settings(options.master, options.remote)
     if "pyspark.sql" in sys.modules and (
         active := sys.modules["pyspark.sql"].SparkSession.getActiveSession()
     ):
         settings = {"spark.master": getattr(context(active), "master", "")}
     elif configured.is_submitted() and "spark.remote" not in settings:
-        settings = _submitted_settings() | ({"spark.master": given.master} if given.master else {})
-    master = re.fullmatch(
-        r"local(?:\[(\*|[1-9]\d*)(?:, *\d+)?\])?", settings.get("spark.master", "local[*]")
-    )
-    if not master or "spark.remote" in settings:
-        return None
-    return local_cores() if master[1] == "*" else int(master[1] or 1)
+        settings = _submitted_settings() | (
+            {"spark.master": options.master} if options.master else {}
+        )
+    return configured.master_cores(settings)
 
 
 @contextlib.contextmanager
 def start(
-    given: argparse.Namespace,
+    options: CommandOptions,
     *,
     is_light: bool = False,
     uses_catalog: bool = False,
@@ -74,18 +62,18 @@ def start(
     `meanwhile` runs beside that start-up, and nothing may depend on it.
     """
     try:
-        from pyspark.sql import SparkSession
+        active = SparkSession.getActiveSession()
     except ImportError:
         raise DTreeError("This needs PySpark.", "Install it: pip install 'pyspark>=4.3'") from None
 
-    if given.master and given.remote:
+    if options.master and options.remote:
         raise DTreeError("--master and --remote exclude each other.", "Give one.")
-    if active := SparkSession.getActiveSession():
+    if active:
         yield active
         return
     with thread_pool(1) as background:
         background.submit(meanwhile)
-        spark = _start(given, is_light, uses_catalog)
+        spark = _start(options, is_light, uses_catalog)
         try:
             interrupts.listen()
             yield spark
@@ -93,13 +81,13 @@ def start(
             spark.stop()
 
 
-def _start(given: argparse.Namespace, is_light: bool, uses_catalog: bool) -> SparkSession:
-    users = configured.users_settings(given)
+def _start(options: CommandOptions, is_light: bool, uses_catalog: bool) -> SparkSession:
+    users = configured.users_settings(options.master, options.remote)
     builder = SparkSession.builder
-    if given.master:
-        builder = builder.master(given.master)
+    if options.master:
+        builder = builder.master(options.master)
     try:
-        if "spark.remote" in users and not given.master:
+        if "spark.remote" in users and not options.master:
             return _with_package(builder.remote(users["spark.remote"]).getOrCreate())
         if configured.is_submitted():
             return builder.config(
@@ -113,9 +101,9 @@ def _start(given: argparse.Namespace, is_light: bool, uses_catalog: bool) -> Spa
         raise DTreeError(
             f"Spark lacks a package ({error}).", "Install it: pip install 'pyspark[connect]'"
         ) from None
+    except DTreeError:
+        raise
     except Exception as error:
-        if isinstance(error, DTreeError):
-            raise
         reason = re.findall(r"(?:Exception|Error): (.*)", str(error)) or [str(error)]
         raise DTreeError(
             f"Spark did not start: {reason[0].strip().rstrip('.')}.",
@@ -145,11 +133,11 @@ def defaults(users: dict[str, str], uses_catalog: bool) -> dict[str, str]:
     settings = {
         "spark.app.name": "dtree-spark",
         "spark.ui.showConsoleProgress": "false",
-        "spark.executorEnv.PYTHONWARNINGS": f"ignore:{PANDAS_WARNING}",
+        "spark.executorEnv.PYTHONWARNINGS": f"ignore:{configured.PANDAS_WARNING}",
     }
     if not configured.has_logging(users):
         # A failure comes as an exception, but only a warning says that a cluster has no room.
-        settings["spark.log.level"] = "FATAL" if configured.is_local(users) else "WARN"
+        settings["spark.log.level"] = "FATAL" if configured.master_cores(users) else "WARN"
     if uses_catalog and any(configured.spark_home().glob("jars/spark-hive_*")):
         settings["spark.sql.catalogImplementation"] = "hive"  # the other forgets its tables
     return {key: value for key, value in settings.items() if key not in users}
@@ -163,7 +151,7 @@ def launch_defaults(users: dict[str, str], folder: Path, is_light: bool) -> dict
         logging = folder / "log4j2.properties"  # a copy, since the package may be zipped
         logging.write_bytes(pkgutil.get_data(__package__, logging.name) or b"")
         java_options.append(f"-Dlog4j2.configurationFile={logging.as_uri()}")
-    if configured.is_local(users):
+    if configured.master_cores(users):
         if "spark.pyspark.python" not in users:
             os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         if not users.keys() & {"spark.driver.host", "spark.driver.bindAddress"}:

@@ -1,40 +1,29 @@
 """Turns flags into Settings, for every command that grows trees."""
 
-import argparse
 import logging
 from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager
 from typing import Any
 
-from dtree_spark.cli import flags
+from dtree_spark.cli.flags import Group
+from dtree_spark.cli.options import Values
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.settings.parameters import Settings
 lazy from dtree_spark.data.binning.identifiers import text_reason
 lazy from dtree_spark.data.roles import is_pandas_index
 lazy from dtree_spark.data.source import TableSource
-lazy from dtree_spark.learn import warm_up
 lazy from dtree_spark.model.columns import Column
 lazy from dtree_spark.tables.text.cells import fold_name
 
 log = logging.getLogger("dtree_spark")
 _MOST_IMPLIED_CLASSES = 100
 _PEEKED_ROWS = 50_000
-_BYTES_PER_CELL = 4  # binned, with its share of what growing holds for each row
 
 
-def declare(parser: flags.Parser, omit: Collection[str] = ()) -> None:
-    parser.add_fields("training", Settings, omit)
+def settings_group(only: Collection[str] = Settings.model_fields) -> Group:
+    return Group("training", {k: field for k, field in Settings.model_fields.items() if k in only})
 
 
-def checked_values(given: argparse.Namespace) -> dict[str, Any]:
-    """The settings that were given, once it is known that they go together."""
-    values = flags.values_for(Settings, given)
-    with name_flags():
-        Settings.of(**values)
-    return values
-
-
-def settings_for(source: TableSource, values: dict[str, Any]) -> Settings:
+def settings_for(source: TableSource, values: Values) -> Settings:
     """Complete the settings with what depends on the table."""
     columns = {column.name: column for column in source.columns}
     values = values | {key: _as_in_table(v, [*columns]) for key, v in _roles(values).items()}
@@ -52,26 +41,15 @@ def settings_for(source: TableSource, values: dict[str, Any]) -> Settings:
     return Settings.of(**values)
 
 
-def driver_cells(values: dict[str, Any]) -> int:
-    """A table of up to about so many cells is grown on the driver."""
-    return (Settings.of(**values).localMemoryInMB << 20) // _BYTES_PER_CELL
-
-
-def load_kernels(values: dict[str, Any]) -> None:
-    """Work for the seconds in which Spark starts."""
-    settings = Settings.of(**values)
-    warm_up.fit_toy_table(settings.algorithm, settings.task)
-
-
-def unused(values: dict[str, Any]) -> Callable[[str], bool]:
+def verbatim_columns(values: Values) -> Callable[[str], bool]:
     """Tells the columns that the settings leave out, whose faults therefore do not matter."""
 
-    def typed(but: str) -> set[str]:
+    def folded_names(but: str) -> set[str]:
         return {
             fold_name(part) for name in _names(values, but) for part in (name, *name.split(","))
         }
 
-    named, used = typed(""), typed("dropCols")
+    named, used = folded_names(""), folded_names("dropCols")
     is_closed = values.get("featureCols") and values.get("labelCol")
     return lambda name: (
         fold_name(name) not in used and (bool(is_closed) or fold_name(name) in named)
@@ -102,16 +80,12 @@ def check_classes(label: Column, rows: int) -> None:
         )
 
 
-def name_flags() -> AbstractContextManager[None]:
-    return flags.name_flags(Settings.model_fields)
-
-
-def _roles(values: dict[str, Any]) -> dict[str, Any]:
+def _roles(values: Values) -> Values:
     """The settings that name columns."""
     return {key: value for key, value in values.items() if key.endswith(("Col", "Cols")) and value}
 
 
-def _names(values: dict[str, Any], but: str) -> set[str]:
+def _names(values: Values, but: str) -> set[str]:
     named = [value for key, value in _roles(values).items() if key != but]
     return {name for value in named for name in ([value] if isinstance(value, str) else value)}
 
@@ -121,9 +95,10 @@ def _as_in_table(named: Any, columns: list[str]) -> Any:
     if not isinstance(named, str):
         parts = [p for name in named for p in ([name] if name in columns else name.split(","))]
         return [_as_in_table(part, columns) for part in parts if part]
-    alike = (
-        []
-        if named in columns
-        else [name for name in columns if fold_name(name) == fold_name(named)]
-    )
-    return alike[0] if len(alike) == 1 else named
+    return named if named in columns else find_column(named, columns) or named
+
+
+def find_column(name: str, columns: Collection[str]) -> str | None:
+    """The only column of that name, however it is written."""
+    alike = [column for column in columns if fold_name(column) == fold_name(name)]
+    return alike[0] if len(alike) == 1 else None

@@ -66,7 +66,7 @@ def test_scored_rows_come_back_with_their_index_and_long_integers(command, table
 
 
 def test_a_file_without_rows(command, table, monkeypatch):
-    monkeypatch.setattr("dtree_spark.cli.session.started", None)
+    monkeypatch.setattr("dtree_spark.cli.session.start", None)
     table.to_parquet("t.parquet")
     pq.write_table(pq.read_table("t.parquet")[:0], "empty.parquet")
     assert "no rows" in command("train", "empty.parquet", status=2).err

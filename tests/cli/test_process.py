@@ -1,6 +1,5 @@
 """The command as a process of its own."""
 
-import argparse
 import json
 import os
 import signal
@@ -53,7 +52,7 @@ def test_the_users_configuration_is_not_overridden(tmp_path, monkeypatch):
     os.environ["PYSPARK_SUBMIT_ARGS"] = "--conf spark.ui.enabled=true pyspark-shell"
 
     def ours(master):
-        users = configured.users_settings(argparse.Namespace(master=master, remote=None))
+        users = configured.users_settings(master, None)
         return session.defaults(users, False) | session.launch_defaults(users, tmp_path, False)
 
     assert ours(None)["spark.master"] == "local[*]"

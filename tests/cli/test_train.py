@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 from dtree_spark import load
-from dtree_spark.cli import flags, session
-from dtree_spark.settings.parameters import Settings
+from dtree_spark.cli import session
 from dtree_spark.tables import limits
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -28,27 +27,6 @@ def test_flags_override_the_example_config(spark, command):
     assert (model.algorithm, model.settings["maxDepth"], load("m").depth) == ("id3", 1, 1)
     assert {column.name: column.type for column in model.features}["windy"] == "string"
     assert "outlook" in Path("r.html").read_text()
-
-
-def test_every_setting_has_a_flag(command):
-    help = command("train", "--help").out
-    assert [name for name in Settings.model_fields if flags.flag_of(name) not in help] == []
-
-
-@pytest.mark.parametrize(
-    ("words", "values"),
-    [
-        ("--max-memory-in-mb 3 --algorithm C45", {"maxMemoryInMB": 3, "algorithm": "c45"}),
-        ("--features a b --features c --label 7", {"featureCols": [*"abc"], "labelCol": "7"}),
-        ("--drop none --max-depth none", {"dropCols": ["none"], "maxDepth": None}),
-        ("--categorical-features-info 0=2,3=4", {"categoricalFeaturesInfo": {0: 2, 3: 4}}),
-        ('--categorical-features-info {"1":5}', {"categoricalFeaturesInfo": {1: 5}}),
-    ],
-)
-def test_flags_are_read_by_the_settings_types(words, values):
-    parser = flags.Parser()
-    parser.add_fields("training", Settings)
-    assert flags.values_for(Settings, parser.read(words.split())) == values
 
 
 @pytest.mark.parametrize(
@@ -76,7 +54,7 @@ def test_flags_are_read_by_the_settings_types(words, values):
     ],
 )
 def test_a_mistake_is_told_in_one_line_before_spark_starts(command, monkeypatch, words, message):
-    monkeypatch.setattr(session, "started", None)
+    monkeypatch.setattr(session, "start", None)
     Path("t.csv").write_text("x,y\n1,a\n2,b\n")
     Path("ragged.csv").write_text("x,y\n1,a\n2\n3,b\n")
     Path("bad.toml").write_text("maxDept = 3")

@@ -1,6 +1,5 @@
 """A table on this machine is read by Arrow, with the results that Spark's reading gives."""
 
-import argparse
 import contextlib
 import csv
 import datetime as dt
@@ -17,6 +16,7 @@ from chispa import assert_df_equality
 
 from dtree_spark import load
 from dtree_spark.cli import data, session
+from dtree_spark.cli.options import CommandOptions
 from dtree_spark.tables.parquet import ParquetSource
 
 TEXTS = ["a", "", "=1+1", "-2", "+x", 'say "hi"', "x,y", "two\nlines", " é ", "\tq", "\\", None]
@@ -52,7 +52,7 @@ def through_spark(spark, monkeypatch):
     @contextlib.contextmanager
     def through_spark():
         with monkeypatch.context() as patch:
-            patch.setattr(data, "_own_cores", lambda given: None)
+            patch.setattr(data, "_own_cores", lambda options: None)
             yield
 
     return through_spark
@@ -64,7 +64,7 @@ def alone(command, monkeypatch):
 
     def alone(*words, **expected):
         with monkeypatch.context() as patch:
-            patch.setattr(session, "started", None)
+            patch.setattr(session, "start", None)
             return command(*words, **expected)
 
     return alone
@@ -187,4 +187,4 @@ def test_what_only_spark_reads_rightly_is_left_to_it(spark, command):
 )
 def test_only_a_local_master_is_stood_in_for(monkeypatch, master, cores):
     monkeypatch.setattr("pyspark.sql.SparkSession.getActiveSession", lambda: None)
-    assert session.own_cores(argparse.Namespace(master=master, remote=None)) == cores
+    assert session.own_cores(CommandOptions(master=master)) == cores

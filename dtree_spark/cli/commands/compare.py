@@ -1,16 +1,15 @@
 """dtree-spark compare"""
 
-import argparse
 import json
-from typing import Any
+from typing import Annotated, Any
 
 lazy from pyspark.sql import DataFrame
 
-from dtree_spark.cli import data, flags, training
-from dtree_spark.common.errors import DTreeError
+from dtree_spark.cli import data, training
+from dtree_spark.cli.flags import flag
+from dtree_spark.cli.options import Paths, TableOptions, Values
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.views.words import printable
-lazy from dtree_spark.cli.outputs import check_file
 lazy from dtree_spark.common import storage
 lazy from dtree_spark.dropin.comparison import compare
 lazy from dtree_spark.spark.opening import open_table
@@ -24,51 +23,37 @@ _SETTINGS = {
 _LONGEST_TEST = 120
 
 
-def declare(parser: flags.Parser) -> None:
-    parser.epilog = (
-        "Here the settings default to MLlib's: depth 5, 32 bins, and 20 trees in a forest. "
-        "Without --algorithm or --num-trees, CART, ID3 and C4.5 all take part."
-    )
-    parser.add_argument(
-        "--test-fraction", type=float, metavar="N", help="The share to hold out. Default: 0.2."
-    )
-    parser.add_argument(
-        "--repeats", type=int, metavar="N", help="Report the median of so many fits. Default: 1."
-    )
-    parser.add_argument(
-        "--json", metavar="FILE", nargs="?", const="-", help="Also write JSON here, or print it."
-    )
-    training.declare(parser, omit=Settings.model_fields.keys() - _SETTINGS)
-    data.declare(parser)
+class Options(TableOptions):
+    """Here the settings default to MLlib's: depth 5, 32 bins, and 20 trees in a forest.
+    Without --algorithm or --num-trees, CART, ID3 and C4.5 all take part."""
+
+    test_fraction: float = flag("The share to hold out.", default=0.2, ge=0, lt=1)
+    repeats: int = flag("Report the median of so many fits.", default=1, ge=1)
+    json_: str | bool = flag("Also write JSON here, or print it.", "[FILE]", default=False)
+    settings: Annotated[Values, training.settings_group(_SETTINGS)]
+
+    @property
+    def outputs(self) -> Paths:
+        return (self.json_,) if isinstance(self.json_, str) and self.json_ != "-" else ()
 
 
-def run(given: argparse.Namespace) -> None:
-    if "numTrees" in given and "algorithm" not in given:
-        given.algorithm = "forest"
-    values = training.checked_values(given)
-    fraction = 0.2 if given.test_fraction is None else given.test_fraction
-    repeats = 1 if given.repeats is None else given.repeats
-    if not 0 <= fraction < 1:
-        raise DTreeError(
-            f"--test-fraction cannot be {fraction}.", "Make it at least 0 and below 1."
-        )
-    if repeats < 1:
-        raise DTreeError(f"--repeats cannot be {repeats}.", "Make it 1 or more.")
-    target = None if given.json == "-" else given.json
-    check_file(target, given.data, given.config)
+def run(options: Options) -> str:
+    values = options.settings
+    if "numTrees" in values:
+        values = {"algorithm": "forest"} | values
+    Settings.of(**values)  # to refuse a mistake before Spark starts
 
     def work(frame: DataFrame) -> dict[str, Any]:
-        with training.name_flags():
-            with open_table(frame) as source:
-                settings = training.settings_for(source, values)
-            algorithm = settings.algorithm if "algorithm" in values else None
-            report = compare(frame, settings, algorithm, fraction, repeats)
-        if target:
+        with open_table(frame) as source:
+            settings = training.settings_for(source, values)
+        algorithm = settings.algorithm if "algorithm" in values else None
+        report = compare(frame, settings, algorithm, options.test_fraction, options.repeats)
+        for target in filter(None, options.outputs):
             storage.write(target, f"{_as_json(report)}\n".encode())
         return report
 
-    report = data.with_table(given, work, verbatim=training.unused(values))
-    print(_as_json(report) if given.json == "-" else _as_text(report))
+    report = data.with_table(options, work, verbatim=training.verbatim_columns(values))
+    return _as_json(report) if options.json_ and not options.outputs else _as_text(report)
 
 
 def _as_json(report: dict[str, Any]) -> str:

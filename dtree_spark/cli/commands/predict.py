@@ -1,23 +1,21 @@
 """dtree-spark predict"""
 
-import argparse
-import functools
 import logging
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any, Literal
 
+from pydantic.fields import FieldInfo
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 lazy from pyspark.ml.functions import vector_to_array
 lazy from pyspark.sql import DataFrame
 lazy from pyspark.sql import functions as F
 
-from dtree_spark.cli import data, flags
+from dtree_spark.cli import data
+from dtree_spark.cli.flags import Group, flag
+from dtree_spark.cli.options import ModelOptions, TableOptions, check_apart
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS
-lazy from dtree_spark.cli.outputs import check_apart
-lazy from dtree_spark.common.storage import local_path
 lazy from dtree_spark.evaluation.drift import Drift
-lazy from dtree_spark.loading import load
 lazy from dtree_spark.model.model import Model
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark import outputs
@@ -28,63 +26,55 @@ lazy from dtree_spark.tables.writing.watch import Watch
 lazy from dtree_spark.tables.writing.writer import Output
 
 log = logging.getLogger("dtree_spark")
+Format = Literal["parquet", "csv", "json", "orc", "table"]
+_NAMES = {key: name for key, (name, _) in OUTPUT_COLUMNS.items()}
+_UNUSED = {"rawPredictionCol": ""}  # only MLlib's stages read it
+_COLUMNS = {
+    key: FieldInfo(annotation=str, title="NAME", description=content)
+    for key, (_, content) in OUTPUT_COLUMNS.items()
+    if key not in _UNUSED
+}
 
 
-def declare(parser: flags.Parser) -> None:
-    parser.add_needed("model", help="A file that `train --model` saved.")
-    parser.add_needed(
-        "--output",
-        metavar="PATH",
-        help="A name that ends in .csv, .tsv, .jsonl, .parquet or .orc, or table:NAME.",
+class Options(TableOptions, ModelOptions):
+    output: str = flag(
+        "A name that ends in .csv, .tsv, .jsonl, .parquet or .orc, or table:NAME.", "PATH", ...
     )
-    parser.add_argument(
-        "--output-format",
-        choices=["parquet", "csv", "json", "orc", "table"],
-        help="Where the name does not tell.",
-    )
-    parser.add_argument("--overwrite", action="store_true", help="Replace an existing output.")
-    for name, (_, content) in OUTPUT_COLUMNS.items():
-        if name != "rawPredictionCol":  # which only MLlib's stages read
-            parser.add_argument(flags.flag_of(name), dest=name, metavar="NAME", help=content)
-    data.declare(parser)
+    output_format: Format | None = flag("Where the name does not tell.")
+    overwrite: bool = flag("Replace an existing output.", default=False)
+    columns: Annotated[dict[str, str], Group("added columns", _COLUMNS)]
 
 
-def run(given: argparse.Namespace) -> None:
-    check_apart(given.output, given.model, given.config)
-    output = Output(given.output, given.output_format, given.overwrite)
-    predictor = functools.cache(lambda: load(given.model))
-
-    names = {
-        key: default if (name := getattr(given, key, None)) is None else name
-        for key, (default, _) in OUTPUT_COLUMNS.items()
-    } | {"rawPredictionCol": ""}
+def run(options: Options) -> None:
+    check_apart(options.output, options.model, options.config)  # it may replace DATA
+    output = Output(options.output, options.output_format, options.overwrite)
+    names = _NAMES | options.columns | _UNUSED
 
     def score(table: Any) -> None:
         write = _write_on_spark if hasattr(table, "sparkSession") else _write_here
-        drift = write(table, predictor(), names, output)
-        log.info("Wrote %s rows to %s", f"{drift.rows:,}", given.output)
+        drift = write(table, options.predictor, names, output)
+        log.info("Wrote %s rows to %s", f"{drift.rows:,}", options.output)
         for note in drift.notes():
             log.warning(note)
 
     def is_passed_on(name: str) -> bool:
-        known = (*predictor().model.features, *predictor().model.labels)
+        known = (*options.predictor.model.features, *options.predictor.model.labels)
         return output.format == "csv" and all(column.name != name for column in known)
 
-    model = predictor().model if local_path(given.model) else lambda: predictor().model
-    labels = () if callable(model) else model.labels
+    model = data.model_of(options)
+    labels = model.labels if isinstance(model, Model) else ()
     with output:
         if output.suits_arrow and all(small.is_plain(label.type) for label in labels):
-            data.with_batches(given, score, model, is_passed_on)
+            data.with_batches(options, score, model, is_passed_on)
         else:
-            data.with_table(given, score, model, is_passed_on, output.format == "table")
+            data.with_table(options, score, model, is_passed_on, output.format == "table")
 
 
 def _write_on_spark(
     frame: DataFrame, predictor: Predictor, names: dict[str, str], output: Output
 ) -> Drift:
     watch = Watch(frame, predictor.model)
-    with flags.name_flags(OUTPUT_COLUMNS):
-        scored = TreeModel(predictor, **names).transform(watch.frame)
+    scored = TreeModel(predictor, **names).transform(watch.frame)
     if output.is_text:
         scored = _without_vectors(scored, frame.columns, predictor.model)
     output.write(scored, lambda: watch.drift().rows)
@@ -94,14 +84,12 @@ def _write_on_spark(
 def _write_here(
     batches: Iterator[pa.Table], predictor: Predictor, names: dict[str, str], output: Output
 ) -> Drift:
-    with flags.name_flags(OUTPUT_COLUMNS):
-        added = outputs.named(predictor.model, names)
+    added = outputs.named(predictor.model, names)
     vectors = {made.name: made.metadata or {} for made in added if made.type == outputs.DOUBLES}
     drift = Drift(predictor.model)
 
-    def scored(batch: pa.Table) -> pa.Table:
-        with flags.name_flags(OUTPUT_COLUMNS):
-            outputs.check_names(batch.column_names, [column.name for column in added])
+    def score(batch: pa.Table) -> pa.Table:
+        outputs.check_names(batch.column_names, [column.name for column in added])
         chunks = list(predictor.scorer.encoder.chunks(batch))
         for cells in chunks:
             drift.add(cells)
@@ -116,7 +104,7 @@ def _write_here(
             }
         )
 
-    output.write_batches(map(scored, batches), vectors)
+    output.write_batches(map(score, batches), vectors)
     return drift
 
 

@@ -1,0 +1,128 @@
+"""dtree-spark train"""
+
+import logging
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+from dtree_spark.cli import data, testing, training
+from dtree_spark.cli.flags import flag
+from dtree_spark.cli.options import Paths, Values
+from dtree_spark.common.errors import DTreeError
+lazy from dtree_spark.evaluation import validation
+lazy from dtree_spark.learn.fit import Training
+lazy from dtree_spark.predictor import Predictor
+lazy from dtree_spark.spark.opening import open_table
+lazy from dtree_spark.tables import files
+lazy from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.views.words import percent, printable
+
+log = logging.getLogger("dtree_spark")
+_PRINTED_LINES = 100
+_PRINTED_FEATURES = 8
+_LONG_LIST = re.compile(r"( in \{.{60}.*?,) .{20,}\}")
+
+
+class Options(testing.TestOptions):
+    model: str | None = flag("Save the model here.", "FILE")
+    test: str | None = flag("Test the model on this table.", "DATA")
+    split: str | int | float | None = flag(
+        "Also train on so many percent of the rows, and test on the others.", "PERCENT"
+    )
+    folds: int | None = flag("Also cross-validate in K folds.", "K")
+    settings: Annotated[Values, training.settings_group()]
+
+    @property
+    def inputs(self) -> Paths:
+        return *super().inputs, self.test
+
+    @property
+    def outputs(self) -> Paths:
+        return self.model, *super().outputs
+
+
+def run(options: Options) -> str:
+    values, held_out = options.settings, _choose_method(options)
+
+    def train(table: Any) -> tuple[Predictor, Evaluation | None]:
+        with open_table(table) as source:
+            binned = Training(source, training.settings_for(source, values), held_out is not None)
+            if "task" not in values:
+                training.check_classes(binned.table.roles.labels[0], binned.table.rows)
+            result = held_out(binned) if held_out else None
+            predictor = Predictor(binned.model())
+        if options.model:
+            predictor.save(options.model)
+            log.info("Saved the model as %s", options.model)
+        if options.test:  # read by the flags for DATA, and by the model's column types
+            test = partial(testing.evaluate_table, predictor)
+            verbatim = testing.verbatim_columns(lambda: predictor)
+            of_test = options.model_copy(update={"data": options.test})
+            result = data.with_batches(of_test, test, predictor.model, verbatim)
+        testing.write_outputs(options, predictor, result)
+        return predictor, result
+
+    predictor, result = data.with_training_table(options, values, train, options.test)
+    if result and options.json_:
+        return result.to_json()
+    parts = _shorten(predictor, options.model), _of_ensemble(predictor), result
+    return "\n\n".join(str(part) for part in parts if part)
+
+
+def _choose_method(options: Options) -> Callable[[Training], Evaluation] | None:
+    """How to test on rows of DATA, if at all."""
+    methods = {"--test": options.test, "--split": options.split, "--folds": options.folds}
+    chosen = [name for name, value in methods.items() if value is not None]
+    if len(chosen) > 1:
+        raise DTreeError(f"{chosen[0]} and {chosen[1]} exclude each other.", "Give one.")
+    if not chosen and (options.json_ or options.metrics):
+        name = "--json" if options.json_ else "--metrics"
+        raise DTreeError(f"{name} gives an evaluation.", "Add --test, --split or --folds.")
+    if options.folds is not None:
+        return partial(validation.by_folds, count=validation.checked_folds(options.folds))
+    if options.split is not None:
+        return partial(validation.by_split, share=validation.checked_share(options.split))
+    if (test := options.test) is not None and not test.startswith("example:"):
+        is_absent = not test or (
+            data.is_local_file(options, test) and not files.local_files(test)[0]
+        )
+        if is_absent:
+            raise files.not_found(test)
+    return None
+
+
+def _of_ensemble(predictor: Predictor) -> str:
+    """What one member cannot tell."""
+    if len(predictor.model.trees) == 1:
+        return ""
+    ranked = sorted(predictor.feature_importances.items(), key=lambda pair: -pair[1])
+    shares = (f"{printable(name)} {percent(share)}" for name, share in ranked[:_PRINTED_FEATURES])
+    lines = [f"Most important in all {len(predictor.model.trees):,} trees: {', '.join(shares)}"]
+    if predictor.oob_score is not None:
+        measure = "accuracy" if predictor.classes else "R2"
+        lines.append(f"Out-of-bag {measure}: {predictor.oob_score:.4f}")
+    return "\n".join(lines)
+
+
+def _shorten(predictor: Predictor, model: str | None) -> str:
+    """The upper levels of a long tree, which say more than its first branch would."""
+    whole, headed = str(predictor), len(predictor.model.trees) > 1
+    lines = whole.split("\n")
+    heading, lines = lines[:headed], lines[headed:]
+    depths = sorted((len(line) - len(line.lstrip("| "))) // 4 for line in lines)
+    levels = max(1, depths[_PRINTED_LINES]) if len(lines) > _PRINTED_LINES else None
+    upper = predictor.to_text(max_depth=levels).split("\n")[:_PRINTED_LINES]
+    kept = [_LONG_LIST.sub(r"\1 ...}", line) for line in upper]
+    if kept == lines:
+        return whole
+    how = (
+        f"run: dtree-spark show {model}"
+        if model
+        else "add --model FILE, then dtree-spark show FILE"
+    )
+    cut = f"to {len(kept):,} of {len(lines):,} lines" if len(kept) < len(lines) else "at long lists"
+    wanted = "all of a tree" if headed else "all"
+    return "\n".join(
+        [*heading, *kept, f"\nCut {cut}. To see {wanted}, {how}{' --tree N' * headed}"]
+    )
