@@ -4,6 +4,7 @@ import contextlib
 import logging
 import signal
 import threading
+import warnings
 from collections.abc import Iterator
 from typing import NoReturn
 
@@ -20,6 +21,7 @@ def listen() -> None:
 def _interrupt(*_: object) -> NoReturn:
     happened.set()
     logging.disable()
+    warnings.simplefilter("ignore")  # PySpark warns if the JVM, interrupted too, has gone first
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second one does not wait for the cleaning up
     raise KeyboardInterrupt
 
