@@ -159,3 +159,10 @@ def test_only_a_plain_table_is_replaced(spark, command, weather, days, name, mak
     done = command("predict", weather, days, "--output", f"table:{name}", "--overwrite", status=2)
     assert "Name another output" in done.err
     assert spark.table(name).columns == ["a", "b"]
+
+
+def test_a_folder_is_not_replaced_by_the_scores_of_one_of_its_parts(command, weather, days):
+    command("predict", weather, days, "--output", "out", "--prediction-col", "p")
+    [part] = Path("out").glob("part-*")
+    done = command("predict", weather, part, "--output", "out", "--overwrite", status=2)
+    assert "only a part of" in done.err

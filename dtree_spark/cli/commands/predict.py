@@ -14,6 +14,8 @@ lazy from pyspark.sql import functions as F
 from dtree_spark.cli import data
 from dtree_spark.cli.flags import Group, flag
 from dtree_spark.cli.options import ModelOptions, TableOptions, check_apart
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.storage import local_path
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS
 lazy from dtree_spark.evaluation.drift import Drift
 lazy from dtree_spark.model.model import Model
@@ -47,6 +49,7 @@ class Options(TableOptions, ModelOptions):
 
 def run(options: Options) -> None:
     check_apart(options.output, options.model, options.config)  # it may replace DATA
+    _check_not_around(options.output, options.data)
     output = Output(options.output, options.output_format, options.overwrite)
     names = _NAMES | options.columns | _UNUSED
 
@@ -68,6 +71,13 @@ def run(options: Options) -> None:
             data.with_batches(options, score, model, is_passed_on)
         else:
             data.with_table(options, score, model, is_passed_on, output.format == "table")
+
+
+def _check_not_around(target: str, data: str) -> None:
+    """The rest of a folder that holds DATA would be deleted without having been read."""
+    folder, inside = (str(p.resolve()) if (p := local_path(n)) else n for n in (target, data))
+    if inside.startswith(f"{folder.rstrip('/')}/") and inside.rstrip("/") != folder.rstrip("/"):
+        raise DTreeError(f"{data} is only a part of {target}.", "Name another output.", kind="file")
 
 
 def _write_on_spark(

@@ -10,6 +10,7 @@ from dtree_spark.cli import session
 from dtree_spark.cli.flags import flag, flag_of
 from dtree_spark.cli.options import ModelOptions, Paths
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.export.formats import EXPORTS, find_export
 lazy from dtree_spark.common import storage
 lazy from dtree_spark.common.storage import local_path
 lazy from dtree_spark.predictor import Predictor
@@ -23,12 +24,11 @@ _MEMBERS = {
     "dot": "to_dot",
     "svg": "to_svg",
     "html": "to_html",
-    "sql": "to_sql",
 }
 # The options that are keywords of the predictor's members.
 _KEYWORDS = {"depth": "max_depth", "class_": "target", "value": "output"}
 _KEYWORDS |= {name: name for name in ("tree", "top", "dialect", "label")}
-Format = Literal[*_MEMBERS]  # type: ignore[valid-type]
+Format = Literal[*_MEMBERS, *EXPORTS]  # type: ignore[valid-type]
 
 
 class Options(ModelOptions):
@@ -53,8 +53,9 @@ def run(options: Options) -> str | None:
     suffix = PurePath(options.output or "").suffix.lower().lstrip(".")
     if not options.format and suffix in ("png", "jpg", "jpeg", "gif", "pdf"):
         raise DTreeError(f"A tree is not drawn as {suffix}.", "End the name in .svg or .html.")
-    format = options.format or (suffix if suffix in _MEMBERS else "text")
-    member = getattr(Predictor, _MEMBERS[format])
+    format = options.format or (suffix if suffix in (*_MEMBERS, *EXPORTS) else "text")
+    is_export = format in EXPORTS
+    member = find_export(format) if is_export else getattr(Predictor, _MEMBERS[format])
     keywords = {}
     for name, value in options.model_dump(include={*_KEYWORDS}, exclude_none=True).items():
         if _KEYWORDS[name] not in inspect.signature(member).parameters:
@@ -65,9 +66,10 @@ def run(options: Options) -> str | None:
         keywords.setdefault("output", "probability")
     is_here = all(local_path(path) for path in (options.model, options.output) if path)
     with contextlib.nullcontext() if is_here else session.start(options, is_light=True):
-        text = member(options.predictor, **keywords).removesuffix("\n")
+        shown = options.predictor.model if is_export else options.predictor
+        text = member(shown, **keywords).removesuffix("\n")
         count = len(options.predictor.model.trees)
-        if count > 1 and options.tree is None and format != "sql":
+        if count > 1 and options.tree is None and not is_export:
             log.warning("This is tree 0 of %s; --tree picks another", f"{count:,}")
         if options.output:
             storage.write(options.output, f"{text}\n".encode())
