@@ -161,7 +161,9 @@ def _stand_in(function: Callable[..., Any], first: type) -> Path:
     status = home.lstat()
     if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o077:
         raise PermissionError(f"{home} is not private, and a cache holds executable code")
-    path = home / f"{function.__name__}_{_digest(function.__module__, first.__module__)}.py"
+    # Numba's cache ignores NUMBA_BOUNDSCHECK, and would hand either kind of kernel to the other.
+    name = function.__name__ + "_checked" * bool(_numba().config.BOUNDSCHECK)
+    path = home / f"{name}_{_digest(function.__module__, first.__module__)}.py"
     with contextlib.suppress(FileExistsError):
         path.touch(exist_ok=False)
     return path
