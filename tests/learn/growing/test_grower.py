@@ -1,5 +1,7 @@
 """Histogram subtraction: a child's histogram is its parent's less those of its siblings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -43,7 +45,7 @@ class Rows(MemoryRows):
 def prepared(algorithm, missing=0.1):
     kind, make_params = ALGORITHMS[algorithm]
     case = Case.of(kind, 1, 400, COLUMNS, missing)
-    return case, make_params(case)
+    return case, replace(make_params(case), max_depth=8)  # wrong counts could split for ever
 
 
 def grown(rows, budget=1 << 30):

@@ -71,6 +71,15 @@ def test_a_set_of_few_categories_is_the_best_of_all(kind, criterion):
         assert_best(case, params_for(case, criterion, *least), subsets(case.codes[:, 0]))
 
 
+@pytest.mark.parametrize("seed", [37, 146, 201])  # such tables are rare
+def test_the_best_set_is_found_even_where_no_order_of_means_has_it(seed):
+    case = Case.of("four classes", seed, 40, [7])
+    params = params_for(case, Gini)
+    assert_best(case, params, subsets(case.codes[:, 0]))
+    orders = itertools.chain(*(prefixes(case, column) for column in range(4)))
+    assert search(case, params).gain > Textbook(case, params).best(orders) + 1e-9
+
+
 @every_criterion
 def test_a_set_of_many_categories_is_the_best_cut_in_the_order_of_any_mean(kind, criterion):
     case = Case.of(kind, 1, 600, [25])
