@@ -17,7 +17,7 @@ from pathlib import Path
 
 from bench import chart
 from bench.features import FEATURES
-from bench.rows import Bound, Race, Record, markdown
+from bench.rows import Cost, Race, Record, markdown
 from bench.runner import Runner
 from bench.tables import Skipped
 from bench.workloads import WORKLOADS
@@ -69,7 +69,7 @@ def session(options: argparse.Namespace) -> SparkSession:
     return spark
 
 
-def measured(row: Race | Bound, runner: Runner) -> Record:
+def measured(row: Race | Cost, runner: Runner) -> Record:
     print(row.name, file=sys.stderr, flush=True)
     try:
         found = row.measure(runner)
@@ -86,7 +86,7 @@ def measured(row: Race | Bound, runner: Runner) -> Record:
     return {"name": row.name, "title": row.title} | setting | found
 
 
-def run(chosen: list[Race | Bound], options: argparse.Namespace) -> int:
+def run(chosen: list[Race | Cost], options: argparse.Namespace) -> int:
     settings = options.scale, options.data, options.scratch, options.repeats, options.peer_seconds
     runner, records = Runner(session(options), *settings), []
     options.results.parent.mkdir(parents=True, exist_ok=True)

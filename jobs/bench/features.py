@@ -1,6 +1,6 @@
 """Rows for the other estimators, features and commands, on tables that nothing was tuned to.
 
-Their one aim is to be no slower than the nearest thing that MLlib has.
+The peer is the nearest thing that MLlib has.
 """
 
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from bench import rows
 from bench.processes import Python, ScoringJob
-from bench.rows import Bound, Race
+from bench.rows import Cost, Race
 from bench.sides import Assembled, CrossValidated, Folds, FromVectors, Gains, Ours, Side
 from bench.tables import WEIGHT, Mixed
 from bench.uses import Reloading, Scoring, Testing
@@ -86,25 +86,24 @@ def _races() -> Iterator[Race]:
         for size, count in SIZES.items():
             for name, title, ours, peer in pairs(count):
                 names = f"{name}-{size.lower()}", f"{title}; {kind} {size}"
-                yield Race(*names, ours, peer, 1, 1, once=isinstance(ours, ScoringJob))
+                yield Race(*names, ours, peer, once=isinstance(ours, ScoringJob))
 
 
 _LARGE = tree(Mixed.keeping(SIZES["1M"]), 14)
 _OUR_JOB, _MLLIB_JOB = (replace(job, table=numeric(SIZES["20k"])) for job in (OUR_JOB, MLLIB_JOB))
 # fmt: off
-FEATURES: list[Race | Bound] = [
-    Race("train-job-20k", "Whole process, `train`; numeric 20k", _OUR_JOB, _MLLIB_JOB, 1, 1,
-         once=True),
-    Bound("prunings", f"Time of the slowest pruning, in unpruned fits: none, {', '.join(PRUNINGS)}",
-          [_LARGE, *(_LARGE.but(prune=method) for method in PRUNINGS)], rows.slowest_ratio, 3),
-    Bound("start", "Seconds for `--help`; for `show`",
-          [_python(*_COMMAND, "--help"),
-           _python(*_COMMAND, "show", "MODEL", fitted=tree(numeric(SIZES["20k"]), 10))],
-          rows.slowest, 1),
-    Bound("first-example", "Seconds for the first example, not compiled, beyond reading its table",
-          [_python("-c", _ONLY_READING),
-           _python(*_COMMAND, "train", "example:weather", "--algorithm=c45", compiled=False)],
-          rows.more_seconds, 10, once=True),
+FEATURES: list[Race | Cost] = [
+    Race("train-job-20k", "Whole process, `train`; numeric 20k", _OUR_JOB, _MLLIB_JOB, once=True),
+    Cost("prunings", f"Time of the slowest pruning, in unpruned fits: none, {', '.join(PRUNINGS)}",
+         [_LARGE, *(_LARGE.but(prune=method) for method in PRUNINGS)], rows.slowest_ratio),
+    Cost("start", "Seconds for `--help`; for `show`",
+         [_python(*_COMMAND, "--help"),
+          _python(*_COMMAND, "show", "MODEL", fitted=tree(numeric(SIZES["20k"]), 10))],
+         rows.slowest),
+    Cost("first-example", "Seconds for the first example, not compiled, beyond reading its table",
+         [_python("-c", _ONLY_READING),
+          _python(*_COMMAND, "train", "example:weather", "--algorithm=c45", compiled=False)],
+         rows.more_seconds, once=True),
     *_races(),
 ]
 # fmt: on

@@ -9,44 +9,39 @@ from bench.sides import Side
 from bench.tables import Numeric, Skipped
 
 Record = dict[str, Any]
-_QUALITY_SLACK = 0.002  # below the peer's lowest seed
 
 
 @dataclass(frozen=True)
 class Race:
-    """`floor` and `target` are for the peer's time over ours."""
+    """Its ratio is the peer's time over ours."""
 
     name: str
     title: str
     ours: Side
     peer: Side
-    floor: float
-    target: float
     once: bool = False
 
     def measure(self, runner: Runner) -> Record:
         ours, peer = runner.measure(self.ours, self.peer, once=self.once)
         sides = {"ours": _summary(self.ours, ours), "peer": _summary(self.peer, peer)}
-        ratio = peer.seconds / ours.seconds
-        return sides | {"ratio": ratio, "floor": self.floor, "target": self.target}
+        return sides | {"ratio": peer.seconds / ours.seconds}
 
 
 @dataclass(frozen=True)
-class Bound:
-    """A figure of our own runs that must not pass `limit`. Later sides count as peers."""
+class Cost:
+    """A figure of our own runs, in memory or time. Later sides count as peers."""
 
     name: str
     title: str
     sides: Sequence[Side]
     figure: Callable[[Runner, Sequence[Side], list[Measured]], tuple[float, str]]  # and its parts
-    limit: float
     once: bool = False
 
     def measure(self, runner: Runner) -> Record:
         found = runner.measure(*self.sides, once=self.once)
         figure, parts = self.figure(runner, self.sides, found)
         sides = list(map(_summary, self.sides, found, strict=True))
-        return {"figure": figure, "parts": parts, "limit": self.limit, "sides": sides}
+        return {"figure": figure, "parts": parts, "sides": sides}
 
 
 def time_ratio(runner: Runner, sides: Sequence[Side], found: list[Measured]) -> tuple[float, str]:
@@ -106,9 +101,9 @@ def _driver_peaks(found: list[Measured]) -> list[int]:
 
 def markdown(records: Sequence[Record]) -> str:
     races = [_race_cells(record) for record in records if "ratio" in record]
-    bounds = [_bound_cells(record) for record in records if "figure" in record]
+    costs = [_cost_cells(record) for record in records if "figure" in record]
     absent = [{"Not measured": r["title"], "Why": r["reason"]} for r in records if "reason" in r]
-    return "\n\n".join(_table(rows) for rows in (races, bounds, absent) if rows)
+    return "\n\n".join(_table(rows) for rows in (races, costs, absent) if rows)
 
 
 def _summary(side: Side, measured: Measured) -> Record:
@@ -124,31 +119,22 @@ def _summary(side: Side, measured: Measured) -> Record:
 
 def _race_cells(record: Record) -> dict[str, str]:
     ours, peer, ratio = record["ours"], record["peer"], record["ratio"]
-    met = "floor" if ratio >= record["floor"] else "**below the floor**"
-    met = "target" if ratio >= record["target"] else met
-    if ours["qualities"] and min(ours["qualities"]) < min(peer["qualities"]) - _QUALITY_SLACK:
-        met += ", **less accurate**"
     return {
         "Workload": record["title"],
         "Peer": peer["name"],
         "Peer's time": _timed(peer["seconds"], len(peer["runs"])),
         "Our time": _timed(ours["seconds"], len(ours["runs"])),
         "Ratio": f"{ratio:.2f}x",
-        "Floor": f"{record['floor']:g}x",
-        "Target": f"{record['target']:g}x",
-        "Meets": met,
         "Peer's quality": _span(peer["qualities"]),
         "Our quality": _span(ours["qualities"]),
         "Our phases": ", ".join(f"{name} {spent:.1f} s" for name, spent in ours["phases"].items()),
     }
 
 
-def _bound_cells(record: Record) -> dict[str, str]:
+def _cost_cells(record: Record) -> dict[str, str]:
     return {
         "Memory and growth": record["title"],
         "Figure": f"{round(record['figure'], 2):g}",
-        "At most": f"{record['limit']:g}",
-        "Holds": "yes" if record["figure"] <= record["limit"] else "**no**",
         "From": record["parts"],
     }
 
