@@ -5,6 +5,7 @@ docs/mllib.md lists what differs.
 
 import os
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 from pyspark.ml import classification, regression
@@ -12,7 +13,7 @@ from pyspark.ml.linalg import DenseVector
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.dropin import debug, saving
-from dtree_spark.dropin.stages import Fitted, Trainer, probabilities
+from dtree_spark.dropin.stages import Fitted, Trainer, probabilities, raw_predictions
 from dtree_spark.dropin.summary import BinarySummary, Summary
 from dtree_spark.settings.algorithms import find_algorithm
 
@@ -86,7 +87,7 @@ class _Classifies(Fitted, classification.ProbabilisticClassificationModel):
 
     def predictRaw(self, value: Any) -> DenseVector:
         """A tree's class weights at the leaf, or the sum of a forest's probabilities."""
-        return self._one(self._raw(), value)
+        return self._one(partial(raw_predictions, self._is_forest), value)
 
     def predictProbability(self, value: Any) -> DenseVector:
         return self._one(probabilities, value)

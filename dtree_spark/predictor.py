@@ -1,9 +1,9 @@
 """A trained model as users hold it. It needs neither PySpark nor Java."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -165,7 +165,7 @@ class Predictor:
         label: str | None = None,
     ) -> list[Rule]:
         """One rule for each leaf that training rows reached; best first for a `target` class."""
-        return rules.rules(self._outline(self._named_member(tree)), target, top, label)
+        return rules.rules(self._outline(self._require_member(tree)), target, top, label)
 
     def rules_text(
         self,
@@ -191,7 +191,7 @@ class Predictor:
         """The conditions that one row passes, from the root down."""
         if not _is_one(row):
             raise DTreeError(f"Cannot explain a {type(row).__name__}.", "Give one row, as a dict.")
-        return explain(self._outline(self._named_member(tree)), self.scorer, _as_mapping(row))
+        return explain(self._outline(self._require_member(tree)), self.scorer, _as_mapping(row))
 
     def leaf(self, rows: Any, tree: int = 0) -> Any:
         """The id of each row's last node: a leaf, or the split at which it stops or is divided."""
@@ -243,11 +243,7 @@ class Predictor:
     def scorer(self) -> Scorer:
         return Scorer(self.model)
 
-    @cached_property
-    def _outlines(self) -> dict[int, Outline]:
-        return {}
-
-    def _named_member(self, tree: int | None) -> int:
+    def _require_member(self, tree: int | None) -> int:
         """One member's reasons could pass for the ensemble's, and contradict its prediction."""
         if tree is None and (count := len(self.model.trees)) > 1:
             raise DTreeError(
@@ -257,10 +253,9 @@ class Predictor:
             )
         return tree or 0
 
-    def _outline(self, tree: int) -> Outline:
-        if tree not in self._outlines:
-            self._outlines[tree] = Outline(self.model, tree)
-        return self._outlines[tree]
+    @cached_property
+    def _outline(self) -> Callable[[int], Outline]:
+        return cache(partial(Outline, self.model))
 
     @cached_property
     def _class_arrays(self) -> list[np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 from dtree_spark.common import ragged
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
+from dtree_spark.views.outline import preorder
 
 Api = Literal["ml", "mllib"]  # pyspark.ml, or pyspark.mllib with its RDDs
 LEFT, RIGHT = 0, 1
@@ -70,19 +71,6 @@ def with_left_sets(tree: Tree, left: Sets, arities: np.ndarray, api: Api) -> Tre
         listed=(listed.members + 1).astype(np.int32),
         listed_branch=np.repeat(1 - sides, listed.sizes).astype(np.int32),
     )
-
-
-def preorder(tree: Tree) -> np.ndarray:
-    """Each node's number, when a node comes before its left and then its right subtree."""
-    levels = [level[tree.feature[level] >= 0] for level in tree.levels()]
-    sizes, numbers = np.ones(len(tree), np.int64), np.zeros(len(tree), np.int64)
-    for splits in reversed(levels):
-        sizes[splits] += sizes[tree.first_child[splits]] + sizes[tree.first_child[splits] + 1]
-    for splits in levels:
-        left = tree.first_child[splits]
-        numbers[left] = numbers[splits] + 1
-        numbers[left + 1] = numbers[left] + sizes[left]
-    return numbers
 
 
 def leaf_numbers(tree: Tree) -> np.ndarray:

@@ -4,8 +4,9 @@ import contextlib
 import logging
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ from dtree_spark.dropin.difference import first_difference
 from dtree_spark.dropin.preparation import Preparation
 from dtree_spark.dropin.writing import MLLIB_DEPTH
 from dtree_spark.evaluation.metrics import Outcome
+from dtree_spark.learn.warm_up import filter_log
 from dtree_spark.model.columns import Column
 from dtree_spark.settings.algorithms import ALGORITHMS
 from dtree_spark.settings.parameters import Settings
@@ -37,11 +39,8 @@ COLUMNS = (
 TREE = {"impurity": None, "maxDepth": 5, "maxBins": 32, "minInstancesPerNode": 1, "minInfoGain": 0}
 FOREST = {"numTrees": 20, "featureSubsetStrategy": "auto", "subsamplingRate": 1, "bootstrap": True}
 _WARM_UP_ROWS = 1.2 * WHOLE_ROWS  # enough to take the paths that a large table takes
-
-
-class _Contender(NamedTuple):
-    name: str
-    fit: Callable[[DataFrame], Any]
+_silence_log = partial(filter_log, lambda record: record.levelno >= logging.WARNING)
+type Contenders = dict[str, Callable[[DataFrame], Any]]  # by name, how each is fitted
 
 
 def compare(
@@ -58,19 +57,15 @@ def compare(
             root = estimator_for(Settings.of(**columns, maxDepth=0, prune="none")).fit(train)
         preparation = Preparation.fit(train, root.predictor.model, settings.weightCol)
         shared = _shared_values(settings, algorithm, preparation, rows)
-        contenders = _on_vectors(preparation, shared) + _native(settings, algorithm, shared)
+        contenders = _on_vectors(preparation, shared) | _native(settings, algorithm, shared)
         warm_up = train
         if rows > 2 * _WARM_UP_ROWS:
             warm_up = _cache(train.sample(_WARM_UP_ROWS / rows, settings.seed), cleanup)
         fitted, seconds = _race(contenders, warm_up, train, repeats)
         qualities = _qualities(test, preparation, fitted)
     results = [
-        {"name": contender.name, "fit_seconds": took, "speed_up": seconds[0] / took}
-        | _size(model)
-        | quality
-        for contender, model, took, quality in zip(
-            contenders, fitted, seconds, qualities, strict=True
-        )
+        {"name": name, "fit_seconds": took, "speed_up": seconds[0] / took} | _size(model) | quality
+        for name, model, took, quality in zip(contenders, fitted, seconds, qualities, strict=True)
     ]
     model, is_tree = preparation.model, "numTrees" not in shared
     samples = rows > max(shared["maxBins"] ** 2, 10_000)
@@ -93,16 +88,6 @@ def _split(frame: DataFrame, test_fraction: float, settings: Settings) -> list[D
     drawn = schema.by_position(frame)[0].withColumn("draw", functions.rand(settings.seed))
     parts = (drawn.where(f"draw {sign} {test_fraction}") for sign in (">=", "<"))
     return [part.drop("draw").toDF(*frame.columns) for part in parts]
-
-
-@contextlib.contextmanager
-def _silence_log() -> Iterator[None]:
-    level = log.level
-    log.setLevel(max(level, logging.WARNING))
-    try:
-        yield
-    finally:
-        log.setLevel(level)
 
 
 def _cache(frame: DataFrame, cleanup: contextlib.ExitStack) -> DataFrame:
@@ -130,7 +115,7 @@ def _shared_values(
     return {name: value for name, value in shared.items() if value is not None}
 
 
-def _on_vectors(preparation: Preparation, shared: dict[str, Any]) -> list[_Contender]:
+def _on_vectors(preparation: Preparation, shared: dict[str, Any]) -> Contenders:
     """MLlib and the drop-in, which differ in nothing but the import."""
     classifies = preparation.model.is_classifier
     name = "RandomForest" if "numTrees" in shared else "DecisionTree"
@@ -139,43 +124,41 @@ def _on_vectors(preparation: Preparation, shared: dict[str, Any]) -> list[_Conte
     if "featureSubsetStrategy" in values:
         values["featureSubsetStrategy"] = str(values["featureSubsetStrategy"])
 
-    def fit_with(module: Any) -> Callable[[DataFrame], Any]:
-        def fit(frame: DataFrame) -> Any:
-            # Prepared anew, since that is a part of their time. The same rows give the same codes.
-            prepared = Preparation.fit(frame, preparation.model, preparation.weight)
-            return getattr(module, name)(**values).fit(prepared.training(frame))
-
-        return fit
+    def fit(module: Any, frame: DataFrame) -> Any:
+        # Prepared anew, since that is a part of their time. The same rows give the same codes.
+        prepared = Preparation.fit(frame, preparation.model, preparation.weight)
+        return getattr(module, name)(**values).fit(prepared.training(frame))
 
     theirs = classification if classifies else regression
-    return [_Contender("MLlib", fit_with(theirs)), _Contender("Drop-in", fit_with(ml))]
+    return {"MLlib": partial(fit, theirs), "Drop-in": partial(fit, ml)}
 
 
-def _native(settings: Settings, algorithm: str | None, shared: dict[str, Any]) -> list[_Contender]:
+def _native(settings: Settings, algorithm: str | None, shared: dict[str, Any]) -> Contenders:
     columns = {name: getattr(settings, name) for name in COLUMNS}
     trees = [r for r in ALGORITHMS.values() if "prune" in r.parameters and settings.task in r.tasks]
-    records, contenders = [ALGORITHMS[algorithm]] if algorithm else trees, []
+    records = [ALGORITHMS[algorithm]] if algorithm else trees
+    contenders: Contenders = {}
     for record in records:
         values = shared | {"prune": "none", "maxBins": min(shared["maxBins"], 65_535)}
         if "maxDepth" in record.defaults:  # on stumps, unless a depth is asked for
             values["maxDepth"] = settings.maxDepth
         values = {k: v for k, v in values.items() if Settings.applies(k, record, settings.task)}
         estimator = estimator_for(Settings.of(algorithm=record.name, **columns, **values))
-        contenders.append(_Contender(record.title, estimator.fit))
+        contenders[record.title] = estimator.fit
     if "numTrees" not in shared:
         usual = Settings.of(algorithm=records[0].name, seed=settings.seed, **columns)
-        contenders.append(_Contender(f"{records[0].title}, its defaults", estimator_for(usual).fit))
+        contenders[f"{records[0].title}, its defaults"] = estimator_for(usual).fit
     return contenders
 
 
 def _race(
-    contenders: list[_Contender], warm_up: DataFrame, train: DataFrame, repeats: int
+    contenders: Contenders, warm_up: DataFrame, train: DataFrame, repeats: int
 ) -> tuple[list[Any], list[float]]:
     """Each one's model and median time. All are warmed up first, and then take turns."""
     fitted: dict[str, Any] = {}
-    seconds: dict[str, list[float]] = {contender.name: [] for contender in contenders}
+    seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for turn, frame in enumerate([warm_up, *[train] * repeats]):
-        for name, fit in contenders:
+        for name, fit in contenders.items():
             log.info(f"Timing {name}" if turn else f"Warming up {name}")
             started = time.perf_counter()
             try:
@@ -222,17 +205,15 @@ def _qualities(
     scored = scored.select(*kept, "truth", "weight", "a", "b").toDF(*test.columns, *added[:4])
     for model, name in zip(fitted[2:], added[4:], strict=True):
         scored = TreeModel(model.predictor, predictionCol=name, probabilityCol="").transform(scored)
-    labels = [Column("", "string", tuple(preparation.classes)) if classifies else Column("")] * len(
-        fitted
-    )
+    label = Column("", "string", tuple(preparation.classes)) if classifies else Column("")
     wanted = [
-        f"CAST(`{name}` AS {'double' if at == 1 else labels[0].type}) AS c{at}"
+        f"CAST(`{name}` AS {'double' if at == 1 else label.type}) AS c{at}"
         for at, name in enumerate(added)
     ]
 
     def read(arrays: list[pa.Array]) -> list[Outcome]:
         """Each model's predictions, and then whether they are MLlib's."""
-        truth, *guesses = map(labels[0].encode, [arrays[0], *arrays[2:]])
+        truth, *guesses = map(label.encode, [arrays[0], *arrays[2:]])
         weights, no_shares = Column("").encode(arrays[1]), np.empty((len(truth), 0))
         agreeing = (2.0 - np.isclose(each, guesses[0], 1e-9, 0) for each in guesses)
         pairs = [
@@ -241,7 +222,7 @@ def _qualities(
         ]
         return [Outcome(*pair, no_shares, weights) for pair in pairs]
 
-    labels += [Column("", "boolean", (True, False))] * len(fitted)
+    labels = [label] * len(fitted) + [Column("", "boolean", (True, False))] * len(fitted)
     sums = sum_outcomes(scored.selectExpr(*wanted), labels, lambda batches: map(read, batches))
     name = "accuracy" if classifies else "rmse"
     if not sums.rows:

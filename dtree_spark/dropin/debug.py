@@ -22,19 +22,19 @@ def java_number(number: float) -> str:
 
 
 def tree_text(model: Model) -> str:
-    return "".join(_lines(model, model.trees[0], model.arities, 2))
+    return "".join(_lines(model, model.trees[0], 2))
 
 
 def forest_text(model: Model, api: binary.Api) -> str:
-    weight, arities = " (weight 1.0)" if api == "ml" else "", model.arities
+    weight = " (weight 1.0)" if api == "ml" else ""
     return "".join(
-        f"  Tree {number}{weight}:\n" + "".join(_lines(model, tree, arities, 4))
+        f"  Tree {number}{weight}:\n" + "".join(_lines(model, tree, 4))
         for number, tree in enumerate(model.trees)
     )
 
 
-def _lines(model: Model, tree: Tree, arities: np.ndarray, margin: int) -> Iterator[str]:
-    left = binary.left_sets(tree, arities)
+def _lines(model: Model, tree: Tree, margin: int) -> Iterator[str]:
+    left = binary.left_sets(tree, model.arities)
     bounds, members = ragged.offsets(left.sizes).tolist(), left.members.tolist()
     predicted = binary.predictions(model.with_thresholds(None), tree).tolist()
     features, thresholds = tree.feature.tolist(), tree.threshold.tolist()

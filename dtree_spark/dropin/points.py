@@ -40,11 +40,6 @@ class Pack(NamedTuple):
     lists: pa.Array  # with `sizes`, as in `model.vectors`
     sizes: np.ndarray
 
-    @property
-    def width(self) -> int:
-        """Of the first vector."""
-        return len(self.lists[0]) if self.sizes[0] == vectors.DENSE else int(self.sizes[0])
-
 
 @contextlib.contextmanager
 def open_points(data: Any) -> Iterator[Source]:
@@ -143,7 +138,8 @@ def _cells(points: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
     try:
         for pack in _packs(points):
             labelled = int(np.count_nonzero(~np.isnan(pack.labels)))
-            yield pickle.dumps(pack, protocol=5), len(pack.labels), labelled, pack.width, None
+            width = len(pack.lists[0]) if pack.sizes[0] == vectors.DENSE else int(pack.sizes[0])
+            yield pickle.dumps(pack, protocol=5), len(pack.labels), labelled, width, None
     except DTreeError as mistake:  # a failed task would be tried again, and log a trace
         yield None, 0, 0, None, mistake.tag()
 

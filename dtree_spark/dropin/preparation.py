@@ -57,11 +57,9 @@ class Preparation(NamedTuple):
 
     def training(self, frame: DataFrame) -> DataFrame:
         frame = self.assemble(frame, keep=False)
-        return (
-            self.labeller.transform(frame)
-            if self.labeller
-            else frame.withColumnRenamed("truth", "label")
-        )
+        if self.labeller:
+            return self.labeller.transform(frame)
+        return frame.withColumnRenamed("truth", "label")
 
     def assemble(self, frame: DataFrame, keep: bool) -> DataFrame:
         """`features`, `truth` and `weight`; with `keep`, also the frame's own as c0, c1, ..."""

@@ -136,6 +136,7 @@ def _ml_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
     if stats.shape[1] != (classes or 3):
         raise ValueError("its nodes and its metadata differ in their classes")
     weight = stats.sum(axis=1) if classes else stats[:, 0]
+    values = stats if classes else _numbers(columns["prediction"])[:, None]
     operands = columns["split.leftCategoriesOrThreshold"]
     firsts = np.append(_numbers(operands.values), np.nan)[operands.offsets.to_numpy()[:-1]]
     nodes = _Nodes(
@@ -150,16 +151,12 @@ def _ml_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
         {
             "rows": _numbers(columns["rawCount"]) if "rawCount" in columns else np.rint(weight),
             "weight": weight,
-            "stats" if classes else "values": stats
-            if classes
-            else _numbers(columns["prediction"])[:, None],
+            "stats" if classes else "values": values,
             "impurity": _impurity(stats, weight, params["impurity"].lower()),
             "gain": _numbers(columns["gain"]).clip(0),
         },
     )
-    model = _model(nodes, metadata["numFeatures"], classes, "ml")
-    if len(model.trees) != metadata.get("numTrees", 1):
-        raise ValueError("some of its trees are absent")
+    model = _model(nodes, metadata["numFeatures"], classes, metadata.get("numTrees", 1), "ml")
     return replace(
         model,
         labels=(replace(model.labels[0], name=params.get("labelCol", "label")),),
@@ -205,10 +202,8 @@ def _rdd_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
             "gain": _numbers(columns["infoGain"]).clip(0),
         },
     )
-    width = max(1, int(features.max()) + 1)
-    model = _model(nodes, width, values.shape[1] if is_classifier else None, "mllib")
-    if len(model.trees) != (len(forest["treeWeights"]) if forest else 1):
-        raise ValueError("some of its trees are absent")
+    width, count = max(1, int(features.max()) + 1), len(forest["treeWeights"]) if forest else 1
+    model = _model(nodes, width, values.shape[1] if is_classifier else None, count, "mllib")
     vote = "vote" if forest and is_classifier else "mean"
     return replace(model, aggregation=Aggregation(vote), training={"open_ended": True})  # type: ignore[arg-type]
 
@@ -223,7 +218,7 @@ def _class_shares(predicted: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.where(predicted[:, None] == np.arange(count), shares[:, None], others[:, None])
 
 
-def _model(nodes: _Nodes, width: int, classes: int | None, api: binary.Api) -> Model:
+def _model(nodes: _Nodes, width: int, classes: int | None, count: int, api: binary.Api) -> Model:
     if not 0 < width <= limits.FEATURES or nodes.arity.max() > limits.CATEGORIES:
         raise ValueError("it has more features or categories than any model")
     arities = np.zeros(width + 1, int)
@@ -235,6 +230,8 @@ def _model(nodes: _Nodes, width: int, classes: int | None, api: binary.Api) -> M
     order = np.lexsort((nodes.id, nodes.tree))
     members = np.split(order, np.flatnonzero(np.diff(nodes.tree[order])) + 1)
     trees = tuple(_tree(nodes, rows, arities, api) for rows in members)
+    if len(trees) != count:
+        raise ValueError("some of its trees are absent")
     label = Column("label", "double", binary.classes(classes) if classes else None)
     return Model("mllib", features, (label,), trees, vector="features")
 

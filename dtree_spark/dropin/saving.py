@@ -8,15 +8,13 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyspark.errors import AnalysisException
-from pyspark.ml.util import MLReader
 from pyspark.sql import SparkSession
 
 from dtree_spark.common.errors import DTreeError, ModelFileError
 from dtree_spark.dropin import binary, reading, writing
 from dtree_spark.model.model import Model
-from dtree_spark.model.saving import file
 from dtree_spark.spark import stores
-from dtree_spark.spark.persistence import ModelWriter
+from dtree_spark.spark.persistence import ModelReader, ModelWriter
 
 log = logging.getLogger("dtree_spark")
 # Where PySpark's pipelines and tuners put their parts. Only Python can load those that hold a
@@ -82,12 +80,9 @@ class _Writer(ModelWriter):
         line = self.sparkSession.createDataFrame([(json.dumps(metadata),)], "value string")
         line.coalesce(1).write.text(f"{path}/metadata")
 
-    def _write_model(self, path: str, model: Model) -> None:
-        stores.write(f"{path}/{reading.OWN_FILE}", file.dumps(model))
-
-    def _write_table(self, path: str, batches: list[pa.RecordBatch]) -> None:
-        nodes = self.sparkSession.createDataFrame(pa.Table.from_batches(batches))
-        nodes.coalesce(1).write.parquet(path)
+    def _write_table(self, path: str, parts: list[pa.StructArray]) -> None:
+        table = pa.Table.from_struct_array(pa.chunked_array(parts))
+        self.sparkSession.createDataFrame(table).coalesce(1).write.parquet(path)
 
 
 class EstimatorWriter(_Writer):
@@ -97,7 +92,7 @@ class EstimatorWriter(_Writer):
         self._write_metadata(path, self._description(self._own_class()))
 
     def _description(self, name: str) -> dict[str, Any]:
-        def named(values: dict[Any, Any]) -> dict[str, Any]:
+        def by_name(values: dict[Any, Any]) -> dict[str, Any]:
             return {param.name: value for param, value in values.items() if value is not None}
 
         return {
@@ -105,8 +100,8 @@ class EstimatorWriter(_Writer):
             "timestamp": int(time.time() * 1000),
             "sparkVersion": self.sparkSession.version,
             "uid": self.instance.uid,
-            "paramMap": named(self.instance._paramMap),
-            "defaultParamMap": named(self.instance._defaultParamMap),
+            "paramMap": by_name(self.instance._paramMap),
+            "defaultParamMap": by_name(self.instance._defaultParamMap),
         }
 
 
@@ -119,7 +114,7 @@ class MlWriter(EstimatorWriter):
 
     def saveImpl(self, path: str) -> None:
         model, name = self.instance.predictor.model, type(self.instance).__name__
-        self._write_model(path, model)
+        self._write_model(path)
         if self._is_part or not self._holds(model):
             super().saveImpl(path)
             return
@@ -132,14 +127,17 @@ class MlWriter(EstimatorWriter):
                 params["maxDepth"] = writing.MLLIB_DEPTH
         counts = {"numFeatures": len(model.features)}
         counts |= {"numClasses": model.outputs[0].stop} if model.is_classifier else {}
-        if is_forest := name.startswith("RandomForest"):
+        undecided = model.with_thresholds(None)
+        nodes = [writing.ml_nodes(undecided, tree) for tree in model.trees]
+        if name.startswith("RandomForest"):
+            nodes = [writing.member_nodes(*each) for each in enumerate(nodes)]
             counts["numTrees"] = len(model.trees)
             self._write_table(f"{path}/treesMetadata", [_members(metadata, len(model.trees))])
-        self._write_table(f"{path}/data", writing.ml_nodes(model, is_forest))
+        self._write_table(f"{path}/data", nodes)
         self._write_metadata(path, metadata | counts)
 
 
-def _members(forest: dict[str, Any], count: int) -> pa.RecordBatch:
+def _members(forest: dict[str, Any], count: int) -> pa.StructArray:
     params = forest["defaultParamMap"] | forest["paramMap"]
     tree = forest | {
         "class": forest["class"].replace("RandomForest", "DecisionTree"),
@@ -148,7 +146,7 @@ def _members(forest: dict[str, Any], count: int) -> pa.RecordBatch:
     }
     described = [json.dumps(tree | {"uid": f"{forest['uid']}_{n}"}) for n in range(count)]
     numbers = pa.array(range(count), pa.int32())
-    return pa.record_batch({"treeID": numbers, "metadata": described, "weights": [1.0] * count})
+    return writing.struct(treeID=numbers, metadata=described, weights=[1.0] * count)
 
 
 class RddWriter(_Writer):
@@ -156,7 +154,7 @@ class RddWriter(_Writer):
 
     def saveImpl(self, path: str) -> None:
         model = self.instance.predictor.model
-        self._write_model(path, model)
+        self._write_model(path)
         if not self._holds(model):
             self._write_metadata(path, {"class": self._own_class()})
             return
@@ -172,17 +170,14 @@ class RddWriter(_Writer):
             details: dict[str, Any] = {"metadata": forest}
         else:
             name, details = "DecisionTreeModel", {"algo": algo, "numNodes": len(model.trees[0])}
-        self._write_table(f"{path}/data", writing.rdd_nodes(model))
+        nodes = [writing.rdd_nodes(model, number) for number in range(len(model.trees))]
+        self._write_table(f"{path}/data", nodes)
         metadata = {"class": f"org.apache.spark.mllib.tree.{name}", "version": "1.0"}
         self._write_metadata(path, metadata | details)
 
 
-class Reader(MLReader):
+class Reader(ModelReader):
     """Of estimators and models of `dtree_spark.ml`, saved by it or by MLlib."""
-
-    def __init__(self, kind: Any, is_model: bool) -> None:
-        super().__init__()
-        self.kind, self.is_model = kind, is_model
 
     def load(self, path: str) -> Any:
         path = stores.surviving_path(self.sparkSession, str(path))
@@ -193,7 +188,7 @@ class Reader(MLReader):
                 f"{path} holds {f'a {found[1]}' if found else 'no saved model'}.",
                 f"Give the folder of a saved {self.kind.__name__}.",
             )
-        if self.is_model:
+        if hasattr(self.kind, "predictor"):
             model, metadata = read(path, self.sparkSession)
             instance = self.kind(model)
         else:

@@ -12,7 +12,6 @@ from pyspark.ml.linalg import DenseVector, SparseVector
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLWritable
 
-from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.dropin import binary, points, saving
 from dtree_spark.dropin.preset import Preset, grow
 from dtree_spark.model.decision import Decision
@@ -23,6 +22,7 @@ from dtree_spark.predictor import Predictor
 from dtree_spark.spark import scoring
 from dtree_spark.spark.opening import open_table
 from dtree_spark.spark.outputs import DOUBLES, Output, as_lists
+from dtree_spark.spark.params import setter, unknown_parameter
 
 
 class _Stage(Params, MLReadable, MLWritable):
@@ -35,19 +35,19 @@ class _Stage(Params, MLReadable, MLWritable):
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         for name in dir(cls):
-            setter = f"set{name[0].upper()}{name[1:]}"
+            method = f"set{name[0].upper()}{name[1:]}"
             if isinstance(inspect.getattr_static(cls, name, None), Param):
-                setattr(cls, setter, getattr(cls, setter, None) or _setter(name))
+                setattr(cls, method, getattr(cls, method, None) or setter(name))
+
+    @classmethod
+    def read(cls) -> saving.Reader:
+        return saving.Reader(cls)
 
     def _value(self, name: str) -> Any:
         """None for a parameter that is unset, or that this stage or this Spark lacks."""
         defined = hasattr(type(self), name) and self.isDefined(name)
         value = self.getOrDefault(name) if defined else None
         return None if value == "" else value
-
-
-def _setter(name: str) -> Callable[[Params, Any], Params]:
-    return lambda self, value: self._set(**{name: value})
 
 
 class Trainer(_Stage):
@@ -61,18 +61,11 @@ class Trainer(_Stage):
     def setParams(self, **values: Any) -> Self:
         known = [param.name for param in self.params]
         for name in values.keys() - {*known}:
-            hint = suggestion(name, known)
-            raise DTreeError(
-                f"{type(self).__name__} has no parameter {name!r}.", hint, kind="setting"
-            )
+            raise unknown_parameter(self, name, known)
         return self._set(**{name: value for name, value in values.items() if value is not None})
 
     def write(self) -> saving.EstimatorWriter:
         return saving.EstimatorWriter(self)
-
-    @classmethod
-    def read(cls) -> saving.Reader:
-        return saving.Reader(cls, is_model=False)
 
     def _fit(self, dataset: Any) -> Any:
         names = Preset.model_fields.keys() & {param.name for param in self.params} - {"thresholds"}
@@ -110,14 +103,10 @@ class Fitted(_Stage):
         return self._one(partial(_prediction, self._is_forest), value)
 
     def predictLeaf(self, value: Any) -> Any:
-        return self._one(self._leaves(), value)
+        return self._one(partial(_leaves, self._is_forest), value)
 
     def write(self) -> saving.MlWriter:
         return saving.MlWriter(self)
-
-    @classmethod
-    def read(cls) -> saving.Reader:
-        return saving.Reader(cls, is_model=True)
 
     def _repr_svg_(self) -> str | None:
         return self._predictor._repr_svg_()
@@ -141,25 +130,17 @@ class Fitted(_Stage):
         made = compute(scorer, cells, scorer.answers(cells))[0].as_py()
         return DenseVector(made) if isinstance(made, list) else made
 
-    def _leaves(self) -> Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]:
-        return _forest_leaves if self._is_forest else _leaf
-
-    def _raw(self) -> Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]:
-        return _summed_probabilities if self._is_forest else _class_weights
-
     def _outputs(self) -> list[Output]:
         """In MLlib's order, and with its metadata, which evaluators and later stages read."""
-        model = self._predictor.model
+        model, is_forest = self._predictor.model, self._is_forest
         classes = model.outputs[0].stop
         # MLlib's single tree also ignores its thresholds when it has only predictions to give.
-        decides = (
-            self._is_forest or self._value("rawPredictionCol") or self._value("probabilityCol")
-        )
+        decides = is_forest or self._value("rawPredictionCol") or self._value("probabilityCol")
         by_class = {"ml_attr": {"num_attrs": classes}}
         nominal = {"ml_attr": {"type": "nominal", "num_vals": classes}}
-        by_tree = {"ml_attr": {"num_attrs": len(model.trees)}} if self._is_forest else None
+        by_tree = {"ml_attr": {"num_attrs": len(model.trees)}} if is_forest else None
         possible = [
-            Output("rawPredictionCol", DOUBLES, self._raw(), by_class),
+            Output("rawPredictionCol", DOUBLES, partial(raw_predictions, is_forest), by_class),
             Output("probabilityCol", DOUBLES, probabilities, by_class),
             Output(
                 "predictionCol",
@@ -168,7 +149,9 @@ class Fitted(_Stage):
                 nominal if model.is_classifier else None,
             ),
             Output("varianceCol", "double", _variance),
-            Output("leafCol", DOUBLES if self._is_forest else "double", self._leaves(), by_tree),
+            Output(
+                "leafCol", DOUBLES if is_forest else "double", partial(_leaves, is_forest), by_tree
+            ),
         ]
         return [out._replace(name=name) for out in possible if (name := self._value(out.name))]
 
@@ -191,25 +174,21 @@ def _prediction(
     return pa.array(decision.decide(answers).astype(np.float64))
 
 
-def _class_weights(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
+def raw_predictions(
+    is_forest: bool, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray
+) -> pa.Array:
+    if is_forest:
+        return as_lists(answers * len(scorer.model.trees))
     return as_lists(scorer.model.trees[0].stats.take(scorer.ends(cells), axis=0))
-
-
-def _summed_probabilities(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
-    return as_lists(answers * len(scorer.model.trees))
 
 
 def _variance(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     return pa.array(scorer.model.trees[0].impurity[scorer.ends(cells)])
 
 
-def _leaf(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
-    return pa.array(_leaf_numbers(scorer)[0][scorer.ends(cells)])
-
-
-def _forest_leaves(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
+def _leaves(is_forest: bool, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
     found = [leaves[scorer.ends(cells, tree)] for tree, leaves in enumerate(_leaf_numbers(scorer))]
-    return as_lists(np.column_stack(found))
+    return as_lists(np.column_stack(found)) if is_forest else pa.array(found[0])
 
 
 @lru_cache(maxsize=1)

@@ -14,6 +14,14 @@ _CURVE_POINTS = 1000  # as in MLlib
 _SCORE_DIGITS = 6  # bounds what the driver collects
 
 
+def _by_label(rate: str) -> property:
+    return property(lambda self: np.nan_to_num(getattr(self._counts[1], rate)).tolist())
+
+
+def _average(rate: str) -> property:
+    return property(lambda self: self._counts[1].average(getattr(self._counts[1], rate)))
+
+
 class Summary:
     objectiveHistory: ClassVar[list[float]] = [0.0]
     totalIterations = 0
@@ -34,45 +42,18 @@ class Summary:
     def labels(self) -> list[float]:
         return self._counts[0].tolist()
 
-    @property
-    def accuracy(self) -> float:
-        return self.weightedRecall
-
-    @property
-    def recallByLabel(self) -> list[float]:
-        return np.nan_to_num(self._counts[1].recall).tolist()
-
-    @property
-    def precisionByLabel(self) -> list[float]:
-        return np.nan_to_num(self._counts[1].precision).tolist()
-
-    @property
-    def falsePositiveRateByLabel(self) -> list[float]:
-        return np.nan_to_num(self._counts[1].false_positive_rate).tolist()
+    recallByLabel = truePositiveRateByLabel = _by_label("recall")
+    precisionByLabel = _by_label("precision")
+    falsePositiveRateByLabel = _by_label("false_positive_rate")
+    weightedRecall = weightedTruePositiveRate = accuracy = _average("recall")
+    weightedPrecision = _average("precision")
+    weightedFalsePositiveRate = _average("false_positive_rate")
 
     def fMeasureByLabel(self, beta: float = 1.0) -> list[float]:
         return np.nan_to_num(self._counts[1].f_measure(beta)).tolist()
 
-    @property
-    def weightedRecall(self) -> float:
-        return self._weighted(self.recallByLabel)
-
-    @property
-    def weightedPrecision(self) -> float:
-        return self._weighted(self.precisionByLabel)
-
-    @property
-    def weightedFalsePositiveRate(self) -> float:
-        return self._weighted(self.falsePositiveRateByLabel)
-
     def weightedFMeasure(self, beta: float = 1.0) -> float:
-        return self._weighted(self.fMeasureByLabel(beta))
-
-    truePositiveRateByLabel = recallByLabel
-    weightedTruePositiveRate = weightedRecall
-
-    def _weighted(self, by_label: list[float]) -> float:
-        return self._counts[1].average(np.array(by_label))
+        return self._counts[1].average(self._counts[1].f_measure(beta))
 
     @cached_property
     def _counts(self) -> tuple[np.ndarray, ClassTotals]:

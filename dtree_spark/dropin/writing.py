@@ -1,6 +1,7 @@
 """A model as the tables that MLlib saves, and the reasons why MLlib may be unable to hold one."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from dtree_spark.dropin import binary
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import STOP, Tree
+from dtree_spark.views.outline import preorder
 
 MLLIB_DEPTH = 30
 
@@ -106,19 +108,13 @@ def _spread(values: np.ndarray, places: np.ndarray, blank: float) -> np.ndarray:
     return spread
 
 
-def ml_nodes(model: Model, is_forest: bool) -> list[pa.RecordBatch]:
-    """A batch for each tree."""
-    arities, batches = model.arities, []
-    for number, tree in enumerate(model.trees):
-        nodes = _ml_nodes(model.with_thresholds(None), tree, arities)
-        if is_forest:
-            nodes = _struct(treeID=_ints(np.full(len(tree), number)), nodeData=nodes)
-        batches.append(pa.RecordBatch.from_struct_array(nodes))
-    return batches
+def member_nodes(number: int, nodes: pa.StructArray) -> pa.StructArray:
+    return struct(treeID=_ints(np.full(len(nodes), number)), nodeData=nodes)
 
 
-def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
-    ids, splits, left = binary.preorder(tree), tree.feature >= 0, binary.left_sets(tree, arities)
+def ml_nodes(model: Model, tree: Tree) -> pa.StructArray:
+    arities = model.arities
+    ids, splits, left = preorder(tree), tree.feature >= 0, binary.left_sets(tree, arities)
     ordered = ~np.isnan(tree.threshold)
     sizes = left.sizes + ordered
     operands = np.repeat(tree.threshold, sizes)
@@ -128,7 +124,7 @@ def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
         means = tree.values[:, 0]
         stats = np.column_stack([np.ones(len(tree)), means, tree.impurity + means**2])
         stats *= tree.weight[:, None]
-    return _struct(
+    return struct(
         id=_ints(ids),
         prediction=pa.array(binary.predictions(model, tree)),
         impurity=pa.array(tree.impurity),
@@ -137,7 +133,7 @@ def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
         gain=pa.array(np.where(splits, tree.gain, -1)),
         leftChild=_ints(np.where(splits, ids[tree.first_child * splits], -1)),
         rightChild=_ints(np.where(splits, ids[(tree.first_child + 1) * splits], -1)),
-        split=_struct(
+        split=struct(
             featureIndex=_ints(tree.feature),
             leftCategoriesOrThreshold=_lists(sizes, operands),
             numCategories=_ints(np.where(splits & ~ordered, arities[tree.feature], -1)),
@@ -145,17 +141,8 @@ def _ml_nodes(model: Model, tree: Tree, arities: np.ndarray) -> pa.StructArray:
     )
 
 
-def rdd_nodes(model: Model) -> list[pa.RecordBatch]:
-    """A batch for each tree."""
-    arities = model.arities
-    return [
-        pa.RecordBatch.from_struct_array(_rdd_nodes(model, number, arities))
-        for number in range(len(model.trees))
-    ]
-
-
-def _rdd_nodes(model: Model, number: int, arities: np.ndarray) -> pa.StructArray:
-    tree = model.trees[number]
+def rdd_nodes(model: Model, number: int) -> pa.StructArray:
+    tree, arities = model.trees[number], model.arities
     ids, leaves = np.ones(len(tree), np.int64), tree.feature < 0
     for level in tree.levels():
         splits = level[~leaves[level]]
@@ -163,13 +150,13 @@ def _rdd_nodes(model: Model, number: int, arities: np.ndarray) -> pa.StructArray
     predicted, shares = binary.predictions(model, tree), np.full(len(tree), -1.0)
     if model.is_classifier:
         shares = tree.leaf_values()[np.arange(len(tree)), predicted.astype(int)]
-    return _struct(
+    return struct(
         treeId=_ints(np.full(len(tree), number)),
         nodeId=_ints(ids),
-        predict=_struct(predict=pa.array(predicted), prob=pa.array(shares)),
+        predict=struct(predict=pa.array(predicted), prob=pa.array(shares)),
         impurity=pa.array(tree.impurity),
         isLeaf=pa.array(leaves),
-        split=_struct(
+        split=struct(
             leaves,
             feature=_ints(tree.feature),
             threshold=pa.array(np.where(np.isnan(tree.threshold), 0, tree.threshold)),
@@ -190,6 +177,6 @@ def _lists(sizes: np.ndarray, numbers: np.ndarray) -> pa.Array:
     return pa.ListArray.from_arrays(_ints(ragged.offsets(sizes)), numbers.astype(np.float64))
 
 
-def _struct(nulls: np.ndarray | None = None, **fields: pa.Array) -> pa.StructArray:
+def struct(nulls: np.ndarray | None = None, **fields: pa.Array | list[Any]) -> pa.StructArray:
     mask = None if nulls is None else pa.array(nulls)
     return pa.StructArray.from_arrays(list(fields.values()), list(fields), mask=mask)

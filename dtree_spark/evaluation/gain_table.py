@@ -16,7 +16,7 @@ from dtree_spark.learn.growing.growth import Growth
 from dtree_spark.learn.growing.passes import PartitionedRows
 from dtree_spark.learn.histograms.compact import CompactHistograms, NodeHistograms, compact
 from dtree_spark.learn.histograms.dense import GroupedRows
-from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT, StatsLayout
+from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT
 from dtree_spark.learn.splitting.chosen import describe
 from dtree_spark.learn.splitting.criteria.gini import Gini
 from dtree_spark.learn.splitting.params import NO_SPLIT, GrowerParams
@@ -86,7 +86,8 @@ def gain_table(training: Training) -> GainTable:
     layout, figures, keys, counts = params.layout, {}, [], []
     gini = replace(params, criterion=Gini.of(layout))
     for feature, cells in enumerate(_histograms(training)):
-        column, total = roles.features[feature], _total(cells.stats, layout)
+        column = roles.features[feature]
+        total = layout.add_up(np.zeros(len(cells.stats), np.int64), cells.stats, 1)
         values, stats, threshold = _values(column, feature, cells, total, params)
         shares, entropy = stats[:, WEIGHT] / total[0, WEIGHT], params.impurity(total).item()
         remaining = min(entropy, float((shares * params.impurity(stats)).sum()))
@@ -113,7 +114,7 @@ def gain_table(training: Training) -> GainTable:
         pd.DataFrame(
             np.concatenate(counts).astype(np.float64 if roles.weight else np.int64),
             pd.MultiIndex.from_tuples(keys, names=["feature", "value"]),
-            [words.value_text(value) for value in words.category_values(roles.labels[0])],
+            words.category_texts(roles.labels[0]),
         ),
     )
 
@@ -123,11 +124,8 @@ def _histograms(training: Training) -> Iterator[CompactHistograms]:
     table, params, root = training.table, training.trainer.params, np.zeros(1, np.int64)
     if table.is_local:  # straight from the rows: a dense histogram of exact bins could be huge
         block = Block.stack(table.blocks.run(list))
-        assigned, bounds = (
-            RowAssignments.at(0, np.arange(block.height)),
-            np.array([0, block.height]),
-        )
-        grouped = GroupedRows.of(block, assigned, bounds, params.layout)
+        assigned = RowAssignments.at(0, np.arange(block.height))
+        grouped = GroupedRows.of(block, assigned, np.array([0, block.height]), params.layout)
         counted = NodeHistograms(np.empty((0, 0), np.int64), root - 1, grouped, root)
     else:
         growth = Growth.of_roots(
@@ -149,11 +147,9 @@ def _values(
 ) -> tuple[list[str | None], np.ndarray, str | None]:
     """Texts and statistics of the categories, or of the sides of the best threshold, and that."""
     if column.categories is not None:
-        known, order = (
-            words.category_values(column),
-            np.argsort(cells.codes == MISSING, kind="stable"),
-        )
-        texts = [words.value_text(known[code - 1]) if code else None for code in cells.codes[order]]
+        known = [None, *words.category_texts(column)]
+        order = np.argsort(cells.codes == MISSING, kind="stable")
+        texts = [known[code] for code in cells.codes[order]]
         return texts, cells.stats[order], None
     features = np.array([[feature]], np.int32)
     scores = score(cells, features, total, np.empty((0, 0)), params, with_sides=True)
@@ -169,10 +165,6 @@ def _values(
         for side, sign in enumerate(("<=", ">"))
     ]
     return [*sides], splits.children, threshold
-
-
-def _total(stats: np.ndarray, layout: StatsLayout) -> np.ndarray:
-    return layout.add_up(np.zeros(len(stats), np.int64), stats, 1)
 
 
 def _or_missing(value: Any) -> str:

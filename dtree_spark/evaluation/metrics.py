@@ -1,6 +1,6 @@
 """How well answers match labels, from small sums that merge alike in any order."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.exact_sums import Totals
 from dtree_spark.common.metrics import ClassTotals, ErrorSums, accuracy
+from dtree_spark.data.binning.blocks import runs
 from dtree_spark.data.source import check_weights
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.model import Model
@@ -27,6 +28,10 @@ class Outcome(NamedTuple):
     predicted: np.ndarray  # likewise
     shares: np.ndarray  # [row, class]; without columns if there are no probabilities
     weights: np.ndarray
+
+    @staticmethod
+    def join(*parts: Outcome) -> Outcome:
+        return Outcome(*map(np.concatenate, zip(*parts, strict=True)))
 
     def take(self, rows: np.ndarray) -> Outcome:
         return Outcome(*(array.take(rows, axis=0) for array in self))
@@ -118,16 +123,15 @@ class _ClassSums:
     def figures(self, label: Column) -> dict[str, Any]:
         keys, weights = self.pairs.read()
         truth, guess = np.divmod(keys, self.count + 1)
-        names = [words.value_text(value) for value in words.category_values(label)]
+        names = words.category_texts(label)
         names += [UNSEEN_CLASS] * bool(max(truth.max(), guess.max()) == self.count)
         totals = ClassTotals.of(truth, guess, weights, len(names))
         actual, total = totals.actual, totals.actual.sum()
         right = accuracy(truth == guess, weights)
         chance = (actual / total * (totals.predicted / total)).sum()
         rates = {"precision": totals.precision, "recall": totals.recall, "f1": totals.f_measure()}
-        areas = np.array([*self.ranks.areas(actual, total)[: self.count], None], float)[
-            : len(names)
-        ]
+        areas = np.array(self.ranks.areas(actual, total), float)
+        areas[self.count :] = np.nan
         per_class = [
             {"class": name}
             | {
@@ -182,8 +186,9 @@ class Sums:
         self._parts: list[Any] = [
             (_ErrorSums if label.categories is None else _ClassSums)(label) for label in labels
         ]
-        for batch in _join(batches):
-            self._add(batch)
+        # Adding a batch costs as much as the sums are long, so small ones are added together.
+        for run in runs(batches, _numbers_in, _NUMBERS_AT_ONCE):
+            self._add(list(map(Outcome.join, *run, strict=True)))
 
     def merge(self, other: Sums) -> Sums:
         """This one, with the other added to it."""
@@ -221,23 +226,8 @@ class Sums:
             part.add(outcome.take(kept))
 
 
-def _join(batches: Iterable[list[Outcome]]) -> Iterator[list[Outcome]]:
-    """Adding a batch costs as much as the sums are long, so small ones are added together."""
-
-    def whole() -> list[Outcome]:
-        by_label = zip(*pending, strict=True)
-        return [Outcome(*map(np.concatenate, zip(*parts, strict=True))) for parts in by_label]
-
-    pending: list[list[Outcome]] = []
-    size = 0
-    for batch in batches:
-        pending.append(batch)
-        size += max(batch[0].shares.size, 4 * len(batch[0].truth))
-        if size >= _NUMBERS_AT_ONCE:
-            yield whole()
-            pending, size = [], 0
-    if pending:
-        yield whole()
+def _numbers_in(batch: list[Outcome]) -> int:
+    return max(batch[0].shares.size, 4 * len(batch[0].truth))
 
 
 def _plain(weight: float) -> float:

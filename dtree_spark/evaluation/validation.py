@@ -65,7 +65,7 @@ def by_split(training: Training, share: float) -> Evaluation:
             "Give a percentage nearer to 50, or more of them.",
         )
     method = f"Trained on {100 * share:g}% of the rows and tested on the rest"
-    return _evaluation(training, method, _held_out(training, held))
+    return _evaluation(training, method, _held_out_sums(training, held))
 
 
 def by_folds(training: Training, count: int) -> Evaluation:
@@ -81,14 +81,14 @@ def by_folds(training: Training, count: int) -> Evaluation:
         log.warning(f"The groups fill only {len(folds):,} of {count:,} folds")
     labels = training.table.roles.labels
 
-    def tested(number: int) -> Sums:
+    def test_fold(number: int) -> Sums:
         log.info(f"Fold {number + 1:,} of {len(folds):,}")
-        return _held_out(training, folds[number])
+        return _held_out_sums(training, folds[number])
 
     # A tree's first levels and its pruning leave cores idle, which a second fold can use.
     at_once = 2 if training.table.is_local and not training.settings.record.bagged else 1
     total, each = Sums(labels), []
-    for sums in in_threads(tested, range(len(folds)), min(at_once, training.table.threads)):
+    for sums in in_threads(test_fold, range(len(folds)), min(at_once, training.table.threads)):
         figures = sums.figures(labels)
         each.append({key: figures[key] for key in ("rows", "accuracy", "rmse") if key in figures})
         total = total.merge(sums)
@@ -97,12 +97,12 @@ def by_folds(training: Training, count: int) -> Evaluation:
     return result
 
 
-def _held_out(training: Training, held: Part) -> Sums:
+def _held_out_sums(training: Training, held: Part) -> Sums:
     model, table = training.grow(held.other), training.table
     labels, step = model.labels, 1 + _ANSWERS_AT_ONCE // model.outputs[-1].stop
     scorer = training.scorer(model)
 
-    def scored(blocks: Iterator[Block]) -> Iterator[list[Outcome]]:
+    def score(blocks: Iterator[Block]) -> Iterator[list[Outcome]]:
         for block in blocks:
             rows = held.rows(block)
             for start in range(0, len(rows), step):
@@ -111,7 +111,7 @@ def _held_out(training: Training, held: Part) -> Sums:
                 yield outcomes(model, scorer.answers(part.codes), truths, part.weights)
 
     table.blocks.describe("testing on the held-out rows")
-    return table.aggregate(lambda blocks: [(0, Sums(labels, scored(blocks)))], Sums.merge)[0]
+    return table.aggregate(lambda blocks: [(0, Sums(labels, score(blocks)))], Sums.merge)[0]
 
 
 def _sizes(training: Training, parts: Sequence[Part]) -> np.ndarray:

@@ -78,13 +78,14 @@ class _Writer:
         self.outlines = [Outline(model, tree) for tree in range(len(model.trees))]
         scorer = Scorer(model)
         self.votes = [scorer.member(tree).votes for tree in range(len(model.trees))]
-        self.blends = model.blends
         self.total_weight = model.aggregation.divisor(len(model.trees))
-        self._tests = {f: ColumnPredicates(dialect, model, f) for f in model.used_features.tolist()}
+        self._predicates = {
+            f: ColumnPredicates(dialect, model, f) for f in model.used_features.tolist()
+        }
         self._characters = 0
 
     def passes(self, condition: Condition) -> str:
-        return self.track_size(self._tests[condition.feature].passes(condition))
+        return self.track_size(self._predicates[condition.feature].passes(condition))
 
     def is_missing(self, feature: int) -> str:
         return self.passes(Condition(feature, negated=False, takes_missing=True))
@@ -121,18 +122,16 @@ class _Writer:
             classes[choice] for choice in model.decide(votes / self.total_weight, output).tolist()
         ]
         plain = _Cases(self, outline, answers, blends=True).sql()
-        if not self.blends:
+        if not model.blends:
             return plain
         scores = [self._mean([self._blend(outline, votes[:, place])]) for place in places]
         return f"COALESCE({plain},\n{self._best(classes, scores)})"
 
     def _mean(self, terms: list[str]) -> str:
         total = "\n+ ".join(terms)
-        return (
-            total
-            if self.total_weight == 1 and len(terms) == 1
-            else (f"(({total}) / {self.dialect.number(float(self.total_weight))})")
-        )
+        if self.total_weight == 1 and len(terms) == 1:
+            return total
+        return f"(({total}) / {self.dialect.number(float(self.total_weight))})"
 
     def _best(self, classes: list[str], shares: list[str]) -> str:
         """`Decision.decide` in SQL."""
@@ -193,12 +192,8 @@ class _Cases:
     def __init__(
         self, writer: _Writer, outline: Outline, answers: list[str], blends: bool = False
     ) -> None:
-        self.writer, self.outline, self.answers, self.blends = (
-            writer,
-            outline,
-            list(answers),
-            blends,
-        )
+        self.writer, self.outline = writer, outline
+        self.answers, self.blends = list(answers), blends
         first, count = outline.tree.first_child.tolist(), outline.tree.child_count.tolist()
         # The answers to write below each node; 1 where they would all be the same.
         self.sizes = [1] * len(answers)
@@ -258,7 +253,7 @@ def _stop_condition(outline: Outline, node: int) -> Condition | None:
 
 
 def _sum_of_products(terms: list[list[str]]) -> str:
-    return f"({_chain([_chain(factors, ' * ') for factors in terms], chr(10) + '+ ')})"
+    return f"({_chain([_chain(factors, ' * ') for factors in terms], '\n+ ')})"
 
 
 def _chain(parts: list[str], sign: str) -> str:

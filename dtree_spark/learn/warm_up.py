@@ -1,7 +1,9 @@
 """Gets the kernels that a fit will need compiled or loaded, by fitting a few made-up rows."""
 
+import contextlib
 import logging
 import threading
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -22,14 +24,15 @@ def fit_toy_table(algorithm: str, task: str) -> None:
     arrays = [pa.array(rows % 7.0), pa.array((rows % 3).astype(str)), pa.array(rows % 21 // 11.0)]
     by_name = {column.name: array for column, array in zip(columns, arrays, strict=True)}
     few = {"numTrees": 1} if "numTrees" in ALGORITHMS[algorithm].parameters else {}
+    settings = Settings.of(algorithm=algorithm, task=task, **few)
+    with filter_log(lambda record: record.thread != thread):
+        fit(FrameSource(columns, by_name, {}, 1), settings)
 
-    def from_elsewhere(record: logging.LogRecord) -> bool:
-        return record.thread != thread
 
-    log.addFilter(from_elsewhere)
+@contextlib.contextmanager
+def filter_log(keeps: Callable[[logging.LogRecord], bool]) -> Iterator[None]:
+    log.addFilter(keeps)
     try:
-        fit(
-            FrameSource(columns, by_name, {}, 1), Settings.of(algorithm=algorithm, task=task, **few)
-        )
+        yield
     finally:
-        log.removeFilter(from_elsewhere)
+        log.removeFilter(keeps)

@@ -1,5 +1,6 @@
 """The estimators: `pyspark.ml` fronts for the one learner."""
 
+from inspect import Parameter, Signature
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,7 +37,11 @@ class TreeEstimator(
         record, declared = ALGORITHMS[algorithm], Settings.declarations()
         cls.declare({k: v for k, v in declared.items() if Settings.applies(k, record, task)})
         cls.declare(OUTPUT_COLUMNS)
-        cls.__signature__ = cls.keyword_signature()  # type: ignore[attr-defined]
+        keywords = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=default)
+            for name, (default, _) in cls._declared.items()
+        ]
+        cls.__signature__ = Signature(keywords)  # type: ignore[attr-defined]
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)

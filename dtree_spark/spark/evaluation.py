@@ -59,7 +59,7 @@ def evaluate_parts(
     trained = predictor.model
     if weightCol is None and (trained_by := trained.settings.get("weightCol")):
         weightCol = (
-            trained_by if found_as(table, [trained_by])[0] in map(str, table.columns) else None
+            trained_by if spellings(table, [trained_by])[0] in map(str, table.columns) else None
         )
     needed = [*trained.labels, Column(weightCol)] if weightCol else [*trained.labels]
     require(table, [column.name for column in needed])
@@ -125,13 +125,13 @@ def check_table(table: Any) -> None:
         raise DTreeError("A stream cannot be tested on.", "Read its table as a batch instead.")
 
 
-def found_as(table: Any, names: Sequence[str]) -> list[str]:
+def spellings(table: Any, names: Sequence[str]) -> list[str]:
     return list(names) if isinstance(table, pd.DataFrame) else schema.found_as(table, names)
 
 
 def require(table: Any, names: Sequence[str]) -> None:
     present = list(map(str, table.columns))
-    for name in found_as(table, names):
+    for name in spellings(table, names):
         if name not in present:
             hint = suggestion(name, present, "Add it, or rename the one that is meant.")
             raise DTreeError(

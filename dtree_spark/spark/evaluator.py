@@ -58,7 +58,7 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         return undefined if figures[metric] is None else figures[metric]
 
     def _columns(self, dataset: Any, *roles: str) -> list[str]:
-        return evaluation.found_as(dataset, list(map(self.getOrDefault, roles)))
+        return evaluation.spellings(dataset, list(map(self.getOrDefault, roles)))
 
     def _metric(self) -> str:
         metric = str(self.getOrDefault("metricName")).lower()

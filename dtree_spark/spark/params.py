@@ -1,7 +1,7 @@
 """Spark ML parameters, with their getters and setters, from their one declaration."""
 
-import inspect
 from collections.abc import Callable, Mapping
+from functools import partialmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,19 +28,9 @@ class Declared(Params):
         for name, (_, description) in declarations.items():
             title = name[0].upper() + name[1:]
             setattr(cls, name, Param(Params._dummy(), name, description, _as_python))
-            setattr(cls, f"get{title}", _getter(name))
+            setattr(cls, f"get{title}", partialmethod(Params.getOrDefault, name))
             if settable:
-                setattr(cls, f"set{title}", _setter(name))
-
-    @classmethod
-    def keyword_signature(cls) -> inspect.Signature:
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        return inspect.Signature(
-            [
-                inspect.Parameter(name, keyword, default=default)
-                for name, (default, _) in cls._declared.items()
-            ]
-        )
+                setattr(cls, f"set{title}", setter(name))
 
     def setParams(self, **values: Any) -> Self:
         for name in values.keys() - self._declared.keys():
@@ -48,8 +38,12 @@ class Declared(Params):
         return self._set(**values)
 
     def _unknown(self, name: str) -> DTreeError:
-        hint = suggestion(name, list(self._declared))
-        return DTreeError(f"{type(self).__name__} has no parameter {name!r}.", hint, kind="setting")
+        return unknown_parameter(self, name, list(self._declared))
+
+
+def unknown_parameter(stage: Params, name: str, known: list[str]) -> DTreeError:
+    hint = suggestion(name, known)
+    return DTreeError(f"{type(stage).__name__} has no parameter {name!r}.", hint, kind="setting")
 
 
 def _as_python(value: Any) -> Any:
@@ -57,9 +51,5 @@ def _as_python(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
-def _getter(name: str) -> Callable[[Params], Any]:
-    return lambda self: self.getOrDefault(name)
-
-
-def _setter(name: str) -> Callable[[Declared, Any], Declared]:
-    return lambda self, value: self.setParams(**{name: value})
+def setter(name: str) -> Callable[[Params, Any], Params]:
+    return lambda self, value: self._set(**{name: value})

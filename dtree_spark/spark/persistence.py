@@ -48,10 +48,13 @@ class ModelWriter(MLWriter):
                 self.saveImpl(path)
 
     def saveImpl(self, path: str) -> None:
-        stores.write(f"{path}/{_MODEL}", file.dumps(self.instance.predictor.model))
+        self._write_model(path)
         values = {param.name: value for param, value in self.instance._paramMap.items()}
         plain = json.loads(pydantic_core.to_json(values, fallback=str))
         DefaultParamsWriter.saveMetadata(self.instance, path, self.sparkSession, paramMap=plain)
+
+    def _write_model(self, path: str) -> None:
+        stores.write(f"{path}/{_MODEL}", file.dumps(self.instance.predictor.model))
 
 
 def _check_replaceable(spark: SparkSession, path: str) -> None:

@@ -61,12 +61,10 @@ def write(path: str | os.PathLike[str], content: bytes) -> None:
         if is_folder(spark, path):
             raise OSError("it is a folder")
         with replace_safely(spark, path) as draft:
-            stream = system.create(_locate(spark, draft)[1], False)
-            try:
+            target = _locate(spark, draft)[1]
+            with contextlib.closing(system.create(target, False)) as stream:
                 for start in range(0, len(content), _CHUNK):
                     stream.write(bytearray(content[start : start + _CHUNK]))
-            finally:
-                stream.close()
 
 
 @contextlib.contextmanager
@@ -167,11 +165,11 @@ def move(spark: SparkSession, source: str, target: str) -> None:
 
 def remove(spark: SparkSession, path: str) -> None:
     if not platform.context(spark):
-        return RemoteMLWriter.handleOverwrite(path, True)
+        RemoteMLWriter.handleOverwrite(path, True)
+        return
     system, target = _locate(spark, path)
     if system.exists(target):
         system.delete(target, True)
-    return None
 
 
 def _locate(spark: SparkSession, path: str) -> tuple[Any, Any]:

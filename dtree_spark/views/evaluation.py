@@ -79,12 +79,12 @@ def align(rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> str:
     """A table whose columns are set to the right, but for those at `left`."""
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
 
-    def padded(cell: str, at: int) -> str:
+    def pad(cell: str, at: int) -> str:
         padding = " " * (widths[at] - _width(cell))
         return cell + padding if at in left else padding + cell
 
     return "\n".join(
-        "  ".join(map(padded, row, range(len(row)), strict=True)).rstrip() for row in rows
+        "  ".join(map(pad, row, range(len(row)), strict=True)).rstrip() for row in rows
     )
 
 
@@ -93,10 +93,6 @@ def _width(text: str) -> int:
 
 
 def _weight(weight: float) -> str:
-    return (
-        f"{weight:,}"
-        if isinstance(weight, int)
-        else f"{weight:,.2f}"
-        if weight >= 1
-        else f"{weight:.3g}"
-    )
+    if isinstance(weight, int):
+        return f"{weight:,}"
+    return f"{weight:,.2f}" if weight >= 1 else f"{weight:.3g}"

@@ -22,7 +22,7 @@ def find_class(model: Model, output: int, target: Any) -> int:
     if not model.is_classifier:
         raise DTreeError("A regression model has no classes.", "Ask for its prediction instead.")
     column = model.labels[output]
-    texts = [words.value_text(value) for value in words.category_values(column)]
+    texts = words.category_texts(column)
     if target is None:
         raise DTreeError("A probability belongs to a class.", f"Give one of {listing(texts)}.")
     if isinstance(target, str) and target in texts:

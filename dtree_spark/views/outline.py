@@ -3,13 +3,14 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
@@ -37,6 +38,24 @@ def member(model: Model, tree: int) -> Tree:
     return model.trees[tree]
 
 
+def subtree_totals(tree: Tree, own: np.ndarray) -> np.ndarray:
+    """Each node's number plus those of all nodes below it."""
+    totals, parents = own.copy(), tree.parents()
+    for level in list(tree.levels())[:0:-1]:
+        np.add.at(totals, parents[level], totals[level])
+    return totals
+
+
+def preorder(tree: Tree) -> np.ndarray:
+    """Each node's number, when a node comes before its subtrees, and those from left to right."""
+    sizes, parents = subtree_totals(tree, np.ones(len(tree), int)), tree.parents()
+    before, numbers = ragged.offsets(sizes), np.zeros(len(tree), int)
+    for level in list(tree.levels())[1:]:
+        in_elders = before[level] - before[tree.first_child[parents[level]]]
+        numbers[level] = numbers[parents[level]] + 1 + in_elders
+    return numbers
+
+
 class Outline:
     """Every view reads a tree through this, so that they all say the same."""
 
@@ -46,7 +65,7 @@ class Outline:
         self.index = tree
         self.tree = member(model, tree)
         self.features: list[int] = self.tree.feature.tolist()
-        self._categories: dict[int, list[str]] = {}
+        self.categories = cache(lambda feature: words.category_texts(model.features[feature]))
         self._thresholds: dict[int, dict[float, str]] = {}
 
     def is_leaf(self, node: int) -> bool:
@@ -115,12 +134,6 @@ class Outline:
         used = set(self.features) - {LEAF}
         return {feature: words.printable(self.model.features[feature].name) for feature in used}
 
-    def categories(self, feature: int) -> list[str]:
-        if feature not in self._categories:
-            values = words.category_values(self.model.features[feature])
-            self._categories[feature] = [words.value_text(value) for value in values]
-        return self._categories[feature]
-
     def threshold(self, feature: int, number: float, exact: bool = False) -> str:
         """Two thresholds of one feature never read the same. Unless `exact`, J48 rounds them."""
         if exact and self.algorithm.like_j48:
@@ -162,7 +175,7 @@ class Outline:
         elif cut := not exact and self._cut_in_order(condition):
             text = cut
         else:
-            values, negated = self.named_categories(condition, exact)
+            values, negated = self._categories_to_name(condition, exact)
             if len(values) == 1:
                 text = f"{'!=' if negated else '='} {values[0]}"
             else:
@@ -179,7 +192,7 @@ class Outline:
         changes = np.flatnonzero(taken[1:] != taken[:-1])
         return f"{'<=' if taken[0] else '>'} {texts[changes[0]]}" if len(changes) == 1 else None
 
-    def named_categories(self, condition: Condition, exact: bool = False) -> tuple[list[str], bool]:
+    def _categories_to_name(self, condition: Condition, exact: bool) -> tuple[list[str], bool]:
         """The categories to name, and whether the branch takes all but those."""
         texts, codes = self.categories(condition.feature), condition.codes
         column = self.model.features[condition.feature]
@@ -224,18 +237,13 @@ class Outline:
     @cached_property
     def classes(self) -> list[list[str]]:
         """For each label, its classes in words."""
-        return [
-            [words.value_text(value) for value in words.category_values(label)]
-            for label in self.model.labels
-        ]
+        return list(map(words.category_texts, self.model.labels))
 
     @cached_property
     def predictions(self) -> list[Any]:
         """Every node's answer in the label's own type; a tuple where there are several labels."""
         if self.model.is_classifier:
-            columns = self._chosen_values(
-                [words.category_values(each) for each in self.model.labels]
-            )
+            columns = self._chosen_values(map(words.category_values, self.model.labels))
         else:
             columns = self.answers.T.tolist()
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
@@ -264,7 +272,7 @@ class Outline:
         ]
         return np.mean(wrong, axis=0)
 
-    def _chosen_values(self, options: list[Any]) -> list[list[Any]]:
+    def _chosen_values(self, options: Iterable[Any]) -> list[list[Any]]:
         return [
             [values[place] for place in choice.tolist()]
             for values, choice in zip(options, self.choices, strict=True)

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.tree import LEAF
 from dtree_spark.views import labels, words
 from dtree_spark.views.conditions import Condition
-from dtree_spark.views.outline import Outline
+from dtree_spark.views.outline import Outline, preorder
 
 _Z = 1.96  # of the 95% interval whose lower end ranks the rules for a class
 
@@ -72,9 +73,7 @@ class Paths:
         return _join(self.conditions(int(node), lacking))
 
     def texts(self, nodes: Iterable[int]) -> list[str]:
-        wanted = np.asarray(nodes).tolist()
-        texts = {node: self.text(node) for node in set(wanted)}
-        return [texts[node] for node in wanted]
+        return [self.text(node) for node in nodes]
 
 
 def rules(
@@ -85,7 +84,8 @@ def rules(
         raise DTreeError(f"Cannot list the top {top} rules.", "Give a number from 1 up.")
     model, tree = outline.model, outline.tree
     output = labels.find_label(model, label)
-    leaves = _leaves_in_order(outline)
+    order = np.argsort(preorder(tree))
+    leaves = order[tree.feature[order] == LEAF]
     if target is not None:
         wanted = labels.find_class(model, output, target)
         leaves = _best_first(outline, leaves, model.outputs[output].start + wanted)
@@ -99,31 +99,20 @@ def rules(
         places = model.outputs[output].start + chosen
         confidence, base = outline.shares[leaves, places], outline.shares[0, places]
         lift = confidence / np.where(base > 0, base, 1)
-        measures = np.column_stack([confidence, lift, lift * support]).tolist()
-        values, texts = words.category_values(model.labels[output]), outline.classes[output]
-        answers = [(values[place], texts[place]) for place in chosen.tolist()]
+        measures = np.array([confidence, lift, lift * support]).tolist()
+        known = words.category_values(model.labels[output])
+        values = [known[place] for place in chosen.tolist()]
+        texts = [outline.classes[output][place] for place in chosen.tolist()]
     else:
-        measures = [[None] * 3] * len(leaves)
+        measures = [[None] * len(leaves)] * 3
         spread = float(np.ptp(outline.answers[:, output]))
-        means = outline.answers[leaves, output].tolist()
-        answers = [(mean, words.estimate_text(mean, spread)) for mean in means]
-    paths = Paths(outline)
-    facts = leaves.tolist(), answers, tree.rows[leaves].tolist(), support.tolist(), measures
-    return [
-        Rule(
-            leaf,
-            paths.conditions(leaf),
-            value,
-            rows,
-            share,
-            sure,
-            gain,
-            found,
-            f"{name} = {text}",
-            outline.is_weighted,
-        )
-        for leaf, (value, text), rows, share, (sure, gain, found) in zip(*facts, strict=True)
-    ]
+        values = outline.answers[leaves, output].tolist()
+        texts = [words.estimate_text(mean, spread) for mean in values]
+    ids, rows = leaves.tolist(), tree.rows[leaves].tolist()
+    conditions = map(Paths(outline).conditions, ids)
+    conclusions = (f"{name} = {text}" for text in texts)
+    fields = ids, conditions, values, rows, support.tolist(), *measures, conclusions
+    return list(map(Rule, *fields, repeat(outline.is_weighted)))
 
 
 def to_csv(found: list[Rule]) -> str:
@@ -143,17 +132,6 @@ def _join(conditions: tuple[str, ...]) -> str:
     if len(conditions) > 1:
         conditions = tuple(f"({t})" if t.endswith(" or missing") else t for t in conditions)
     return " AND ".join(conditions) or "true"
-
-
-def _leaves_in_order(outline: Outline) -> np.ndarray:
-    first, count = outline.tree.first_child.tolist(), outline.tree.child_count.tolist()
-    leaves, waiting = [], [0]
-    while waiting:
-        node = waiting.pop()
-        if outline.features[node] == LEAF:
-            leaves.append(node)
-        waiting += reversed(range(first[node], first[node] + count[node]))
-    return np.array(leaves)
 
 
 def _best_first(outline: Outline, leaves: np.ndarray, place: int) -> np.ndarray:

@@ -28,6 +28,10 @@ def category_values(column: Column) -> tuple[Any, ...]:
     return column.category_names or column.categories or ()
 
 
+def category_texts(column: Column) -> list[str]:
+    return [value_text(value) for value in category_values(column)]
+
+
 def exact_number(number: float) -> str:
     """The shortest text that reads back as the same double."""
     return repr(number + 0.0).removesuffix(".0")

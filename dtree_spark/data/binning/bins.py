@@ -50,14 +50,13 @@ class Bins(NamedTuple):
         return np.min_scalar_type(int(self.sizes.max(initial=1)) - 1)
 
     def encode(self, numbers: FeatureMatrix, sparse: bool) -> FeatureMatrix:
-        edges = self.sizes - 2  # the last bin takes whatever lies above
         if not sparse:
             values = numbers.matrix().reshape(-1)
-            codes = self._search(values, np.arange(self.width), edges, self.code_type)
+            codes = self._search(values, np.arange(self.width))
             return FeatureMatrix.dense(codes.reshape(numbers.height, self.width))
         numbers = numbers.to_sparse()
-        codes = self._search(numbers.values, numbers.columns, edges, self.code_type)
-        zeros = self._search(np.zeros(self.width), np.arange(self.width), edges, self.code_type)
+        codes = self._search(numbers.values, numbers.columns)
+        zeros = self._search(np.zeros(self.width), np.arange(self.width))
         kept = codes != zeros[numbers.columns]
         starts = ragged.offsets(kept)[numbers.row_starts]
         return FeatureMatrix.sparse(codes[kept], starts, numbers.columns[kept], zeros)
@@ -70,10 +69,8 @@ class Bins(NamedTuple):
         for _ in range(int(high.max(initial=0)).bit_length()):
             middle = (low + high + 1) // 2
             left = self.tops[start + middle] <= thresholds
-            low, high = (
-                np.where(left, middle, low),
-                np.where(left, high, np.maximum(low, middle - 1)),
-            )
+            low = np.where(left, middle, low)
+            high = np.where(left, high, np.maximum(low, middle - 1))
         codes[ordered] = low
         return codes
 
@@ -81,11 +78,10 @@ class Bins(NamedTuple):
         """The tree's splits, for routing bin codes."""
         return Splits.of(tree, threshold=self.last_codes(tree.feature, tree.threshold))
 
-    def _search(
-        self, values: np.ndarray, features: np.ndarray, edges: np.ndarray, kind: np.dtype
-    ) -> np.ndarray:
+    def _search(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
         """`features` names each value's feature, repeating if it is shorter."""
-        codes = np.empty(len(values), kind)
+        edges = self.sizes - 2  # the last bin takes whatever lies above
+        codes = np.empty(len(values), self.code_type)
         if len(values):
             features = np.tile(features, max(1, _TILE // len(features)))
             first = self.starts[features].astype(np.uint32)

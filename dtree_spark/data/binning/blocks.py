@@ -1,9 +1,10 @@
 """Binned rows, as every pass reads them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dtree_spark.model.matrix import FeatureMatrix
 
@@ -38,3 +39,18 @@ class Block(NamedTuple):
 
 
 _PER_ROW = ("labels", "weights", "keys", "marked")
+
+
+def runs[Item](
+    items: Iterable[Item], measure: Callable[[Item], ArrayLike], full: ArrayLike
+) -> Iterator[list[Item]]:
+    """Items in a row, until the sum of any of their measures reaches its figure in `full`."""
+    run, size = [], np.zeros(1)
+    for item in items:
+        run.append(item)
+        size = np.add(size, measure(item))
+        if np.greater_equal(size, full).any():
+            yield run
+            run, size = [], np.zeros(1)
+    if run:
+        yield run

@@ -1,6 +1,7 @@
 """From a source to a binned table: count, sample, choose the bins, encode and translate blocks."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -40,10 +41,11 @@ def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     # In a table of counts every value is in a few rows, so that has to be known first.
     kept = roles if roles.weight else roles.without(repeated)
     while True:
-        scanned = replace(kept, features=tuple(_features_to_encode(kept, few_valued)))
+        features = (replace(c, categories=()) if c.name in few_valued else c for c in kept.features)
+        scanned = replace(kept, features=tuple(features))
         batches = source.batches(scanned)
         batches.describe("binning the rows")
-        encoder = BlockEncoder(scanned, _bins(scanned, chosen, True), sparse)
+        encoder = BlockEncoder(scanned, _bins(scanned.numbered, chosen), sparse)
         encoded, summary = batches.store_noted(encoder, Summary.merge)
         if summary is None:
             raise DTreeError(
@@ -96,7 +98,9 @@ def _choose_bins(
     chosen, reasons, repeated, few_valued = {}, {}, {}, set()
     found = list(edges.distinct_values(drawn, drawn.weights if mllib else None))
     if not settings.maxBins:
-        most = _affordable(most, [len(values.values) for values in found], roles, counts, settings)
+        most = _affordable_bins(
+            most, [len(values.values) for values in found], roles, counts, settings
+        )
     rare = [edges.distinct_values(stratum, stratum.copies) for stratum in drawn.rare]
     rows_each = counts.usable / max(1, drawn.numbers.height)
     for column, values, *of_rare in zip(roles.numbered, found, *rare, strict=True):
@@ -118,7 +122,7 @@ def _choose_bins(
     return roles.without(reasons), chosen, few_valued, repeated
 
 
-def _affordable(
+def _affordable_bins(
     most: int, distinct: list[int], roles: Roles, counts: RowCounts, settings: Settings
 ) -> int:
     """The default number of bins, halved until a histogram is well within its limit."""
@@ -134,20 +138,8 @@ def _affordable(
     return most
 
 
-def _features_to_encode(roles: Roles, few_valued: set[str]) -> list[Column]:
-    return [
-        replace(column, categories=()) if column.name in few_valued else column
-        for column in roles.features
-    ]
-
-
-def _bins(roles: Roles, chosen: ColumnBins, numbers_only: bool) -> Bins:
-    return Bins.of(
-        [
-            chosen[column.name] if column.categories is None else _category_bins(column)
-            for column in (roles.numbered if numbers_only else roles.features)
-        ]
-    )
+def _bins(columns: Sequence[Column], chosen: ColumnBins) -> Bins:
+    return Bins.of([chosen[c.name] if c.categories is None else _category_bins(c) for c in columns])
 
 
 def _category_bins(column: Column) -> edges.ColumnBins | int:
@@ -166,7 +158,7 @@ def _translate(
     are_counts: bool,
 ) -> BinnedTable:
     roles, known = dictionaries.settle(scanned, encoded, summary, settings, are_counts)
-    bins = _bins(roles, chosen, False)
+    bins = _bins(roles.features, chosen)
     coded = np.array([not roles.vector and c.categories is not None for c in roles.features])
     codebook = Codebook(known, np.flatnonzero(~coded), np.flatnonzero(coded), bins.code_type)
     if summary.dictionary_bytes > max(summary.code_bytes // 10, 1 << 20):

@@ -50,7 +50,9 @@ def settle(
         if column.name in labels:
             column = settings.declared_label(column, present.to_pylist())
             _check_whole(column, present)
-        dictionaries[place] = dictionary = _in_order(column, present)
+        # The declared values in their order, then any others, sorted.
+        declared = pa.array(column.categories or ()).cast(column.arrow_type)
+        dictionaries[place] = dictionary = union(declared, present.sort())
         found[column.name] = _with_categories(column, dictionary)
     names = (column.name for column in (*scanned.numbered, *scanned.coded))
     # A vector's feature may be named like the label, which comes later and is never missing.
@@ -63,12 +65,6 @@ def settle(
         features=tuple(replace(column, missing_share=shares[column.name]) for column in features),
         labels=tuple(found.get(label.name, label) for label in roles.labels),
     ), dictionaries
-
-
-def _in_order(column: Column, present: pa.Array) -> pa.Array:
-    """The declared values in their order, then any others, sorted."""
-    declared = pa.array(column.categories or ()).cast(column.arrow_type)
-    return union(declared, present.sort())
 
 
 def _with_categories(column: Column, dictionary: pa.Array) -> Column:

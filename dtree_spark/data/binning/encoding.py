@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data import hashing
 from dtree_spark.data.binning.bins import MISSING, Bins
-from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.blocks import Block, runs
 from dtree_spark.data.binning.summary import Summary, Values, Weights, extremes_of
 from dtree_spark.data.roles import Roles
 from dtree_spark.data.source import Batch, check_weights
@@ -45,18 +45,12 @@ class BlockEncoder:
     sparse: bool
 
     def __call__(self, batches: Iterator[Batch]) -> Iterator[tuple[LocalBlock, Summary]]:
-        pending: list[Batch] = []
-        rows = size = 0
-        for batch in batches:
-            self._check(batch)
-            pending.append(batch._replace(numbers=self.bins.encode(batch.numbers, self.sparse)))
-            rows += batch.numbers.height
-            size += pending[-1].numbers.nbytes + sum(column.nbytes for column in batch.coded) // 8
-            if rows >= _BLOCK_ROWS or size >= _BLOCK_BYTES:
-                yield self._encode(pending)
-                pending, rows, size = [], 0, 0
-        if rows:
-            yield self._encode(pending)
+        def size(batch: Batch) -> tuple[int, int]:
+            texts = sum(column.nbytes for column in batch.coded)
+            return batch.numbers.height, batch.numbers.nbytes + texts // 8
+
+        binned = (self._bin(batch) for batch in batches if batch.numbers.height)
+        return map(self._encode, runs(binned, size, (_BLOCK_ROWS, _BLOCK_BYTES)))
 
     def _encode(self, batches: list[Batch]) -> tuple[LocalBlock, Summary]:
         numbers = FeatureMatrix.stack([batch.numbers for batch in batches])
@@ -102,7 +96,9 @@ class BlockEncoder:
             code_bytes=numbers.nbytes + sum(array.nbytes for array in held),
             dictionary_bytes=sum(dictionary.nbytes for dictionary in dictionaries),
             fingerprint=fingerprint,
-            missing=np.array([*_missing(numbers), *(np.sum(codes == MISSING) for codes in coded)]),
+            missing=np.array(
+                [*_missing_counts(numbers), *(np.sum(codes == MISSING) for codes in coded)]
+            ),
             values=found,
             extremes=extremes_of(np.reshape(targets, (len(targets), numbers.height))),
             weights=None
@@ -113,7 +109,7 @@ class BlockEncoder:
             numbers, coded, dictionaries, targets, weights, groups, marked, fingerprint
         ), summary
 
-    def _check(self, batch: Batch) -> None:
+    def _bin(self, batch: Batch) -> Batch:
         if batch.weights is not None:
             check_weights(batch.weights, self.roles.weight)
         for label, target in zip(self.roles.targets, batch.targets, strict=True):
@@ -125,6 +121,7 @@ class BlockEncoder:
                 )
         if self.bins.categorical.any():
             self._check_categories(batch.numbers)
+        return batch._replace(numbers=self.bins.encode(batch.numbers, self.sparse))
 
     def _check_categories(self, numbers: FeatureMatrix) -> None:
         """In a vector, a category is a whole number below the feature's arity."""
@@ -199,7 +196,7 @@ def _dictionary_encode(
     return codes.astype(np.min_scalar_type(len(encoded.dictionary))), encoded.dictionary
 
 
-def _missing(codes: FeatureMatrix) -> np.ndarray:
+def _missing_counts(codes: FeatureMatrix) -> np.ndarray:
     places = np.flatnonzero(codes.values == MISSING)
     columns = codes.columns[places] if codes.is_sparse else places % max(1, codes.width)
     return np.bincount(columns, minlength=codes.width)

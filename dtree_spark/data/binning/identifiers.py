@@ -28,7 +28,7 @@ def text_reason(distinct: float, rows: int) -> str | None:
 
 def repeated_text_reason(name: str, values: Values, known: int, rows: int) -> str | None:
     """`known` of the rows hold a text. A long tail beside some frequent values is no identifier."""
-    fewest, most = (_NAMED_VALUES, _NAMED_ROWS) if _named_like_an_id(name) else (100, 6)
+    fewest, most = (_NAMED_VALUES, _NAMED_ROWS) if _has_id_name(name) else (100, 6)
     is_filled = 2 * known >= rows  # else it may tell by its gaps
     if is_filled and values.distinct >= fewest and values.rows_in_groups(most) >= 0.8 * known:
         return _FEW_ROWS_EACH
@@ -41,7 +41,7 @@ def number_reason(column: Column, found: Distinct, sample: Sample, rows: RowCoun
     all_differ = len(values) == sample.copies.sum()
     if not column.is_integer or len(values) < _FEWEST_ROWS or not all_differ:
         return None
-    if _named_like_an_id(column.name):
+    if _has_id_name(column.name):
         return "it is an identifier: named like one, and different in every row"
     if _TIME_WORDS.intersection(_words(column.name)):
         return None
@@ -58,7 +58,7 @@ def repeated_number_reason(
 ) -> str | None:
     """Only its name tells a customer's number from a measure. With gaps, it may be of floats."""
     values, counts = found
-    if not column.is_number or len(values) < _NAMED_VALUES or not _named_like_an_id(column.name):
+    if not column.is_number or len(values) < _NAMED_VALUES or not _has_id_name(column.name):
         return None
     copies = sample.copies.mean()
     sampled = sample.copies.sum() / rows.usable
@@ -71,7 +71,7 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
-def _named_like_an_id(name: str) -> bool:
+def _has_id_name(name: str) -> bool:
     words = _words(name)
     ends = {*words[:1], *words[-1:]}
     if len(words) > 1:

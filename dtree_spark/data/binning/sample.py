@@ -42,18 +42,16 @@ class _Lowest(NamedTuple):
     @staticmethod
     def of(parts: list[_Lowest], size: int) -> _Lowest:
         numbers, hashes, copies, _ = zip(*parts, strict=True)
-        return _Lowest(
-            FeatureMatrix.stack(numbers), np.concatenate(hashes), np.concatenate(copies)
-        ).trim(size)
+        distinct, first, groups = np.unique(
+            np.concatenate(hashes), return_index=True, return_inverse=True
+        )
+        summed = np.bincount(groups, np.concatenate(copies), len(first))
+        kept = FeatureMatrix.stack(numbers).take(first[:size])
+        return _Lowest(kept, distinct[:size], summed[:size], len(first) >= size)
 
     @staticmethod
     def all_of(numbers: FeatureMatrix) -> _Lowest:
         return _Lowest(numbers, hashing.row_hashes(numbers), np.ones(numbers.height))
-
-    def trim(self, size: int) -> _Lowest:
-        _, first, groups = np.unique(self.hashes, return_index=True, return_inverse=True)
-        copies = np.bincount(groups, self.copies, len(first))
-        return self.take(first[:size])._replace(copies=copies[:size], is_full=len(first) >= size)
 
     def take(self, rows: np.ndarray) -> _Lowest:
         return _Lowest(self.numbers.take(rows), self.hashes[rows], self.copies[rows])
@@ -72,19 +70,15 @@ def draw(source: Source, roles: Roles, counts: RowCounts, bins: int, whole_rows:
     rare = strata.rare(roles.labels[0], counts.strata)
     each = int(np.clip(size // (2 * len(rare) or 1), 100, _RARE_ROWS))
     shares = {stratum: each / count for stratum, count in rare.items()}
+    everything = _sample_filter(width, 1, dict.fromkeys(rare, 1))
     if is_small(rows, roles) or rows <= max(size, min(whole_rows, 2 * _WHOLE_CELLS // width)):
-        return _whole(source, roles, _sample_filter(width, 1, dict.fromkeys(rare, 1)))
+        return _whole(source, roles, everything)
     sample_filter = _sample_filter(width, size / rows, shares)
     lowest, *of_rare = _lowest(source, roles, sample_filter, [2 * size, *[2 * each] * len(rare)])
     # Rows that agree in the filter's columns pass or fail together. If few such groups passed,
     # they cannot stand for the table.
     if len(np.unique(_sums(lowest.numbers, sample_filter))) < size // 8:
-        lowest, *of_rare = _lowest(
-            source,
-            roles,
-            _sample_filter(width, 1, dict.fromkeys(rare, 1)),
-            [size, *[each] * len(rare)],
-        )
+        lowest, *of_rare = _lowest(source, roles, everything, [size, *[each] * len(rare)])
     samples = [Sample(part.numbers, part.copies, None, False) for part in of_rare]
     return Sample(lowest.numbers, lowest.copies, None, False, samples)
 
@@ -121,10 +115,8 @@ def _lowest(
     """Of all rows, and then of each rare stratum; at most so many each."""
 
     def measure(batch: Batch) -> list[list[_Lowest]]:
-        luck, found = (
-            hashing.xxhash64(_sums(batch.numbers, sample_filter)),
-            _strata(batch, roles, sample_filter),
-        )
+        luck = hashing.xxhash64(_sums(batch.numbers, sample_filter))
+        found = _strata(batch, roles, sample_filter)
         passing = [luck <= sample_filter.ceiling]
         passing += [
             (found == at) & (luck <= top) for at, top in enumerate(sample_filter.rare.values(), 1)

@@ -66,8 +66,7 @@ class BinnedTable:
         def merge_any(first: Any, second: Any) -> Any:
             return first + second if isinstance(first, _Seen) else merge(first, second)
 
-        watched = _watch(task, keys)
-        totals = self.blocks.fold_by_key(watched, merge_any, keys + 1, few_tasks)
+        totals = self.blocks.fold_by_key(_watch(task, keys), merge_any, keys + 1, few_tasks)
         self._verify(totals.pop(keys))
         return totals
 
@@ -79,7 +78,7 @@ class BinnedTable:
     ) -> list[Result]:
         """One shuffle. `receive` sees all the parts that `send` yields for a bucket."""
 
-        def receive_watched(parts: Iterator[tuple[int, Any]]) -> Iterator[Any]:
+        def receive_and_count(parts: Iterator[tuple[int, Any]]) -> Iterator[Any]:
             seen: list[_Seen] = []
 
             def own_parts() -> Iterator[tuple[int, Part]]:
@@ -89,7 +88,7 @@ class BinnedTable:
             yield from receive(own_parts())
             yield _Seen(sum(seen))
 
-        results = self.blocks.shuffle(_watch(send, 0), buckets).run(receive_watched)
+        results = self.blocks.shuffle(_watch(send, 0), buckets).run(receive_and_count)
         self._verify(sum(result for result in results if isinstance(result, _Seen)))
         return [result for result in results if not isinstance(result, _Seen)]
 
@@ -110,7 +109,7 @@ class _Seen(int):
 
 
 def _watch(task: Task[Block, tuple[int, Any]], key: int) -> Task[Block, tuple[int, Any]]:
-    def watched(blocks: Iterator[Block]) -> Iterator[tuple[int, Any]]:
+    def run(blocks: Iterator[Block]) -> Iterator[tuple[int, Any]]:
         seen = _Seen()
 
         def watch(block: Block) -> Block:
@@ -121,4 +120,4 @@ def _watch(task: Task[Block, tuple[int, Any]], key: int) -> Task[Block, tuple[in
         yield from task(map(watch, blocks))
         yield key, seen
 
-    return watched
+    return run

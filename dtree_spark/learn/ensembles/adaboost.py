@@ -10,7 +10,6 @@ import numpy as np
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.draws import Draw, TreeBatch
-from dtree_spark.data.partitions import Partitions
 from dtree_spark.learn.growing.growth import check_nodes
 from dtree_spark.learn.growing.trainer import Trained, Trainer
 from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT, power_above
@@ -36,7 +35,10 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
     nodes = 0
     for number in range(rounds):
         if table.is_local or number % _ROUNDS_BETWEEN_STORES == _ROUNDS_BETWEEN_STORES - 1:
-            blocks = stored = _store(blocks, stored)
+            blocks = blocks.store(iter)
+            if stored:
+                stored.release()
+            stored = blocks
         tree = Trainer(replace(table, blocks=blocks), settings, params).grow([draw], number)[0]
         if not number:  # a class may be declared and have no rows
             classes = int(np.count_nonzero(tree.stats[0, VALUES:]))
@@ -76,10 +78,3 @@ def _weigh(by_class: np.ndarray, draw: Draw, block: Block) -> Block:
 def _reweigh(splits: Splits, predicted: np.ndarray, factors: np.ndarray, block: Block) -> Block:
     wrong = predicted.take(next(TreeBatch().route(splits, block)).nodes) != block.labels[:, 0]
     return block._replace(weights=factors.take(wrong.view(np.uint8)) * np.asarray(block.weights))
-
-
-def _store(blocks: Partitions[Block], previous: Partitions[Block] | None) -> Partitions[Block]:
-    stored = blocks.store(iter)
-    if previous:
-        previous.release()
-    return stored

@@ -16,7 +16,6 @@ from dtree_spark.data.draws import Bag, Draw
 from dtree_spark.learn.growing.trainer import Trained, Trainer
 from dtree_spark.learn.histograms.stats_layout import ROWS
 from dtree_spark.learn.pruning import measures, sizes
-from dtree_spark.learn.splitting.params import GrowerParams
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.router import RowAssignments, route
 from dtree_spark.model.tree import Tree
@@ -34,6 +33,12 @@ def fit(trainer: Trainer, within: Draw) -> Trained:
     rate, bootstrap = settings.subsamplingRate, settings.bootstrap
     bags = [Bag(within, tree, rate, bootstrap) for tree in range(count)]
     out_of_bag = _OutOfBag(trainer, within) if settings.draws_bags else None
+
+    def finish(tree: Tree) -> Tree:
+        if params.category_penalty:
+            tree = replace(tree, gain=measures.gains(tree, params))
+        return params.finish(tree)
+
     trees: list[Tree] = []
     size, group = 0, table.blocks.cores
     while len(trees) < count:
@@ -47,7 +52,7 @@ def fit(trainer: Trainer, within: Draw) -> Trained:
                 added = measures.added_leaves(tree, table.bins)
                 tree = sizes.best_first(tree, added, settings.maxLeafNodes)
             grown.append(tree)
-        grown = in_threads(lambda tree: _finish(tree, params), grown, table.threads)
+        grown = in_threads(finish, grown, table.threads)
         if out_of_bag:
             out_of_bag.add(grown, batch)
         trees += grown
@@ -58,12 +63,6 @@ def fit(trainer: Trainer, within: Draw) -> Trained:
         group = table.blocks.cores * int(np.clip(rounds, 1, 16))
     score = out_of_bag.score(settings.thresholds) if out_of_bag else None
     return Trained(trees, {} if score is None else {"oob_score": score})
-
-
-def _finish(tree: Tree, params: GrowerParams) -> Tree:
-    return params.finish(
-        replace(tree, gain=measures.gains(tree, params)) if params.category_penalty else tree
-    )
 
 
 def _check_size(expected: int, count: int) -> None:
@@ -87,12 +86,12 @@ class _OutOfBag:
         wanted = min(_OUT_OF_BAG_ROWS, _OUT_OF_BAG_BYTES / (8 * table.cells_per_row))
         share = max(wanted, 1000) / table.rows
 
-        def sampled(block: Block) -> Block:
+        def sample(block: Block) -> Block:
             rows = within.rows(block)
             keys = np.asarray(block.keys).take(rows)
             return block.take(rows[hashing.uniform(hashing.mix(keys, -2)) < share])
 
-        self.block = Block.stack(table.blocks.map(sampled).run(list))
+        self.block = Block.stack(table.blocks.map(sample).run(list))
         self.sums = np.zeros((self.block.height, trainer.params.layout.values))
         self.votes = np.zeros(self.block.height)
 

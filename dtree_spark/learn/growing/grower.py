@@ -59,7 +59,7 @@ def grow(
     rows: Rows,
     params: GrowerParams,
     budget: int,
-    hands_off: Callable[[Growth, np.ndarray], np.ndarray] | None = None,
+    hands_off: Callable[[Growth, np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """Grow every root. Returns the nodes that `hands_off` chose to have finished elsewhere.
 
@@ -69,7 +69,7 @@ def grow(
     while len(level):
         # A root's statistics are only an estimate until its rows have been counted.
         nodes = level[(growth["depth"][level] == 0) | _may_split(growth, level, params)]
-        if hands_off and len(nodes):
+        if len(nodes):
             elsewhere = hands_off(growth, nodes)
             parked.append(nodes[elsewhere])
             nodes = nodes[~elsewhere]

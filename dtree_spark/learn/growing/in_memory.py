@@ -4,7 +4,7 @@ import numpy as np
 
 from dtree_spark.common import ragged
 from dtree_spark.data.binning.blocks import Block
-from dtree_spark.learn.growing.grower import grow
+from dtree_spark.learn.growing.grower import grow, histogram_bytes
 from dtree_spark.learn.growing.growth import Growth, graft
 from dtree_spark.learn.histograms import dense as dense_histograms
 from dtree_spark.learn.histograms.dense import GroupedRows
@@ -14,8 +14,6 @@ from dtree_spark.model.router import RowAssignments, route, route_in_parts, rows
 from dtree_spark.model.tree import Tree
 
 _CELLS_PER_PLACE = 2  # below this, clearing and scanning a dense histogram outweighs filling it
-
-
 _MOST_ENTRIES = 1 << 20
 
 
@@ -33,11 +31,11 @@ def grow_in_memory(
     """
     rows, most = MemoryRows(block, assigned, params, threads), _MOST_ENTRIES + len(assigned.rows)
 
-    def outgrown(growth: Growth, nodes: np.ndarray) -> np.ndarray:
+    def is_too_large(growth: Growth, nodes: np.ndarray) -> np.ndarray:
         entries = growth["stats"][rows.next_node :, ROWS].sum() if rows.next_node else 0
         return np.full(len(nodes), entries > most)
 
-    parked = grow(growth, rows, params, budget, outgrown)
+    parked = grow(growth, rows, params, budget, is_too_large)
     if not len(parked):
         return growth.tree()
     splits, above, pieces = growth.splits(), rows.assigned, []
@@ -60,7 +58,7 @@ class MemoryRows:
         self.block, self.assigned, self.params, self.threads = block, assigned, params, threads
         self.sorted = GroupedRows.empty(params.bins.code_type)
         self.first_node = self.next_node = 0
-        self.histogram_size = int(params.bins.starts[-1]) * params.layout.channels
+        self.histogram_size = histogram_bytes(params) // 8
 
     def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> None:
         splits, self.first_node = growth.splits(self.first_node), level[0]

@@ -56,11 +56,11 @@ def _count(
     """Rows that end at a node of weight -1 are of no interest."""
     at_nodes = np.zeros((len(splits.feature), layout.channels), np.int64)
     stopped = NodeSums(at_nodes[:0], np.empty(0, np.int64), at_nodes[:0])
-    wanted, is_test = splits.weight != -1, splits.feature >= 0
+    wanted, is_split = splits.weight != -1, splits.feature >= 0
     for block, assigned in routed:
         assigned = assigned.take(np.flatnonzero(wanted.take(assigned.nodes)))
         layout.add_rows(block, assigned, assigned.nodes, at_nodes)
-        assigned = assigned.take(np.flatnonzero(is_test.take(assigned.nodes)))
+        assigned = assigned.take(np.flatnonzero(is_split.take(assigned.nodes)))
         if len(assigned.rows):
             codes = split_values(splits, block.codes, assigned).astype(np.int64)
             stops, slots = np.unique(

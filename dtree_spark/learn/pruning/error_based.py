@@ -73,10 +73,8 @@ class ErrorBased:
             lower = tree.subtrees(nodes)
 
             def prune(mine: np.ndarray, block: Block, assigned: RowAssignments) -> Tree:
-                piece, counter = (
-                    lower.subtrees(mine),
-                    node_sums.in_memory(block, assigned, self.layout),
-                )
+                piece = lower.subtrees(mine)
+                counter = node_sums.in_memory(block, assigned, self.layout)
                 return self._prune(piece, len(mine), piece.child_count == 0, counter)
 
             top = tree.cut(nodes)

@@ -104,32 +104,23 @@ def with_new_branches(tree: Tree, new_branches: BranchStats) -> tuple[Tree, np.n
     lacks = new_branches.codes == MISSING
     codes = np.concatenate([old_codes, np.where(lacks, last, new_branches.codes)])
     order = np.lexsort((codes, owner))
-    leaves = with_stats(
-        Tree.leaves(len(new_branches.nodes), tree.stats.shape[1]), new_branches.stats
-    )
-    arrays = {}
-    for name in NODE_ARRAYS:
-        families = np.concatenate([getattr(tree, name)[old], getattr(leaves, name)])
-        arrays[name] = np.concatenate([getattr(tree, name), families[order]])
+    leaves = Tree.leaves(len(new_branches.nodes), tree.stats.shape[1])
+    whole = Tree.join([tree, with_stats(leaves, new_branches.stats)])
     added = np.bincount(parents.searchsorted(new_branches.nodes[~lacks]), minlength=len(parents))
-    for name in ("child_count", "listed_count"):
-        arrays[name][parents] += added
-    arrays["missing"][parents] += added * (tree.missing[parents] >= 0)
+    whole.child_count[parents] += added
+    whole.listed_count[parents] += added
+    whole.missing[parents] += added * (tree.missing[parents] >= 0)
     met = new_branches.nodes[lacks]
-    arrays["missing"][met], arrays["saw_missing"][met] = arrays["child_count"][met], True
-    arrays["child_count"][met] += 1
-    listed = arrays["listed_count"][parents]
-    arrays["first_child"][parents] = len(tree) + ragged.offsets(arrays["child_count"][parents])[:-1]
-    arrays["first_listed"][parents] = len(tree.listed) + ragged.offsets(listed)[:-1]
-    origin = np.concatenate([np.arange(len(tree)), np.append(old, [-1] * len(leaves))[order]])
-    moved = np.flatnonzero(origin[len(tree) :] >= 0) + len(tree)
-    for array in arrays.values():  # a moved child may itself have sprouted
-        array[moved] = array[origin[moved]]
-    sorted_codes = codes[order][codes[order] < last]
+    whole.missing[met], whole.saw_missing[met] = whole.child_count[met], True
+    whole.child_count[met] += 1
+    listed = whole.listed_count[parents]
+    whole.first_child[parents] = len(whole) + ragged.offsets(whole.child_count[parents])[:-1]
+    whole.first_listed[parents] = len(tree.listed) + ragged.offsets(listed)[:-1]
+    families = np.append(old, np.arange(len(tree), len(whole)))[order]
+    origin = np.append(np.arange(len(whole)), families)
+    branches = ragged.spans(0 * listed, listed)
     return Tree(
-        **arrays,
-        listed=np.concatenate([tree.listed, sorted_codes]).astype(np.int32),
-        listed_branch=np.append(tree.listed_branch, ragged.spans(0 * listed, listed)).astype(
-            np.int32
-        ),
-    ), origin
+        **{name: getattr(whole, name)[origin] for name in NODE_ARRAYS},
+        listed=np.append(tree.listed, codes[order][codes[order] < last]).astype(np.int32),
+        listed_branch=np.append(tree.listed_branch, branches).astype(np.int32),
+    ), np.where(origin < len(tree), origin, -1)

@@ -40,7 +40,7 @@ def below(tree: Tree, nodes: np.ndarray) -> np.ndarray:
 def cheapest(tree: Tree, as_leaf: np.ndarray, as_split: np.ndarray, slack: float) -> np.ndarray:
     """From the bottom up, the nodes that cost no more as leaves than with their best subtrees.
 
-    `as_test` is what a node that stays costs, beyond its children.
+    `as_split` is what a node that stays costs, beyond its children.
     """
     costs, pruned = as_leaf.astype(np.float64), np.zeros(len(tree), bool)
     _cheapest(tree.first_child, tree.child_count, as_split.astype(np.float64), slack, costs, pruned)

@@ -1,7 +1,7 @@
 """Brings the columns that a model splits on from a DataFrame to its scorer, inside a task."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.data.binning.blocks import runs
 from dtree_spark.data.roles import VECTOR
 from dtree_spark.model import packed
 from dtree_spark.model.columns import Column, is_known_type
@@ -25,40 +26,16 @@ _MEASURES = {"array": "size", "concat_ws": "octet_length"}
 _BUFFERED_BYTES = 96 << 20
 Arrays = Sequence[pa.Array]
 Read = Callable[[RowEncoder, Arrays], FeatureMatrix]
-
-
-class ScoredBatches(NamedTuple):
-    """Some batches in a row."""
-
-    batches: list[Arrays]
-    scorer: Scorer
-    cells: FeatureMatrix
-    answers: np.ndarray
-
-
-@dataclass(frozen=True)
-class BatchScorer:
-    """Travels to the executors. A batch starts with the feed's inputs; more columns may follow."""
-
-    model: Model
-    read: Read
-    inputs: int
-    rows_at_once: float
-
-    def __call__(self, batches: Iterable[Arrays]) -> Iterator[ScoredBatches]:
-        scorer = Scorer(self.model)  # once for each task
-        for run in _runs(batches, self.rows_at_once):
-            cells = FeatureMatrix.stack(
-                [self.read(scorer.encoder, part[: self.inputs]) for part in run]
-            )
-            yield ScoredBatches(run, scorer, cells, scorer.answers(cells))
+# Some batches in a row, with their scorer, cells and answers.
+Scored = tuple[list[Arrays], Scorer, FeatureMatrix, np.ndarray]
 
 
 class Feed(NamedTuple):
     frame: DataFrame  # the table's columns under `names`, and some of the HELPERS
     names: dict[str, str]
     inputs: Sequence[str]  # SQL
-    batch_scorer: BatchScorer
+    # Travels to the executors. A batch starts with the feed's inputs; more columns may follow.
+    batch_scorer: Callable[[Iterable[Arrays]], Iterator[Scored]]
     is_renamed: bool
 
 
@@ -81,19 +58,28 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
     )
     is_renamed = any(sql.name(name) != given for name, given in names.items())
     names = {as_wanted.get(name, name): given for name, given in names.items()}
+    read: Read
     if vector:
-        inputs, read = _vector_inputs()
+        inputs, read = [*schema.PACKED_VECTOR], _read_vectors
     else:
         inputs, read = _plain_inputs(encoder, columns, names)
-        named, inputs = _built_apart(named, inputs)
+        named, inputs = _build_apart(named, inputs)
     shipped = packed.for_executors(model)
     # Opening every tree of a packed ensemble is worth it only for many rows at once.
     row_bytes = 8 * (2 * len(encoder.columns) + model.outputs[-1].stop)
     at_once = 0 if shipped is model else _BUFFERED_BYTES / row_bytes
-    return Feed(named, names, inputs, BatchScorer(shipped, read, len(inputs), at_once), is_renamed)
+    count = len(inputs)
+
+    def score(batches: Iterable[Arrays]) -> Iterator[Scored]:
+        scorer = Scorer(shipped)  # once for each task
+        for run in runs(batches, lambda arrays: len(arrays[0]), at_once):
+            cells = FeatureMatrix.stack([read(scorer.encoder, part[:count]) for part in run])
+            yield run, scorer, cells, scorer.answers(cells)
+
+    return Feed(named, names, inputs, score, is_renamed)
 
 
-def _built_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:
+def _build_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:
     """Makes Spark build arrays and joined texts in the scan's own code, by naming each twice.
 
     Else Spark gives a function the scan's column batches, and turns every column into rows and
@@ -108,26 +94,13 @@ def _built_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, li
     return frame.selectExpr("*", *built), read
 
 
-def _runs(batches: Iterable[Arrays], rows: float) -> Iterator[list[Arrays]]:
-    run: list[Arrays] = []
-    for arrays in batches:
-        run.append(arrays)
-        if sum(len(part[0]) for part in run) >= rows:
-            yield run
-            run = []
-    if run:
-        yield run
-
-
-def _vector_inputs() -> tuple[Sequence[str], Read]:
-    return schema.PACKED_VECTOR, lambda encoder, arrays: encoder.from_vectors(
-        arrays[0], arrays[1].to_numpy()
-    )
+def _read_vectors(encoder: RowEncoder, arrays: Arrays) -> FeatureMatrix:
+    return encoder.from_vectors(arrays[0], arrays[1].to_numpy())
 
 
 def _plain_inputs(
     encoder: RowEncoder, columns: list[Column], names: dict[str, str]
-) -> tuple[Sequence[str], Read]:
+) -> tuple[list[str], Read]:
     """Numbers cross to Python in one array, and anything that needs encoding as it is."""
     numbers, others, selected = [], [], []
     for place, wanted in enumerate(encoder.columns):

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,11 +87,7 @@ class SparkSource:
 
     def numbers(self, roles: Roles, sample_filter: SampleFilter) -> Partitions[Batch]:
         frame, names = schema.by_position(self.frame, roles.vector)
-        passes = (
-            "true"
-            if sample_filter.passes_all
-            else _passes(sample_filter, roles, names, self._hashes)
-        )
+        passes = _passes(sample_filter, roles, names, self._hashes)
         labels = sample_filter.labels(roles)
         return self._partitions(_usable(frame, roles, names, passes), names, roles, *labels)
 
@@ -140,47 +135,30 @@ class SparkSource:
             numbers = (schema.as_double(column, names[column.name]) for column in roles.numbered)
             selected.append((f"array({', '.join(numbers)})", None))
         packer = ColumnPacker.of(selected)
-        shape = (
-            len(coded),
-            len(targets),
-            bool(roles.weight),
-            extras,
-            len(roles.numbered),
-            roles.vector,
-        )
         frame = schema.select(frame, packer.sql).coalesce(self.tasks)
         is_short = self.longest_text is not None and self.longest_text <= _LIGHT_TEXT
         light = is_short or not _texts(coded, roles)
         light &= not roles.group and len(roles.features) <= _LIGHT_COLUMNS
-        read = partial(_read, packer, *shape)
+        # Plain values, so that the roles need not travel to the tasks.
+        first, count, width = len(coded), len(targets), len(roles.numbered)
+        weighted, vector = bool(roles.weight), roles.vector
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Batch]:
+            for batch in batches:
+                arrays, rows = packer.unpack(batch.columns), batch.num_rows
+                rest = iter(arrays[first:])
+                outcomes = [_doubles(next(rest)) for _ in range(count)]
+                weights = _doubles(next(rest)) if weighted else None
+                groups, marks = (name and next(rest) for name in extras)
+                if vector:
+                    numbers = vectors.unpack(arrays[-2], arrays[-1].to_numpy(), width, vector)
+                else:
+                    values = _doubles(arrays[-1].flatten()) if width else np.empty(0)
+                    numbers = FeatureMatrix.dense(values.reshape(rows, width))
+                if rows:
+                    yield Batch(numbers, arrays[:first], outcomes, weights, groups, marks)
+
         return SparkPartitions(frame, read, self.tasks, self.cores, self.cleanup, light)
-
-
-def _read(
-    packer: ColumnPacker,
-    coded: int,
-    targets: int,
-    weighted: bool,
-    extras: tuple[str | None, ...],
-    width: int,
-    vector: str | None,
-    batches: Iterator[pa.RecordBatch],
-) -> Iterator[Batch]:
-    for batch in batches:
-        arrays, rows = packer.unpack(batch.columns), batch.num_rows
-        doubles = [_doubles(array) for array in arrays[coded : coded + targets + weighted]]
-        if vector:
-            numbers = vectors.unpack(arrays[-2], arrays[-1].to_numpy(), width, vector)
-        else:
-            values = _doubles(arrays[-1].flatten()) if width else np.empty(0)
-            numbers = FeatureMatrix.dense(values.reshape(rows, width))
-        rest = iter(arrays[coded + len(doubles) :])
-        others: list[Any] = [
-            doubles[-1] if weighted else None,
-            *(name and next(rest) for name in extras),
-        ]
-        if rows:
-            yield Batch(numbers, arrays[:coded], doubles[:targets], *others)
 
 
 def _doubles(array: pa.Array) -> np.ndarray:
@@ -243,6 +221,8 @@ def _count_by_stratum(frame: DataFrame, flags: list[str], stratum: str) -> pa.Ta
 def _passes(
     sample_filter: SampleFilter, roles: Roles, names: dict[str, str], hashes: dict[Any, int]
 ) -> str:
+    if sample_filter.passes_all:
+        return "true"
     columns, blank, terms = roles.numbered, f"{sample_filter.blank!r}D", []
     for place, factor in zip(sample_filter.columns, sample_filter.factors, strict=True):
         if roles.vector:

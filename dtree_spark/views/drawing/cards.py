@@ -57,9 +57,8 @@ class Cards:
 
 
 def _stripes(shares: np.ndarray) -> list[tuple[str, float]]:
-    classes = shares.nonzero()[0]
-    if len(classes) <= _MOST_STRIPES:
-        return [(colours.of_class(each), shares.item(each)) for each in classes.tolist()]
-    largest = np.sort(np.argsort(-shares, kind="stable")[:_MOST_STRIPES])
-    stripes = [(colours.of_class(each), shares.item(each)) for each in largest.tolist()]
-    return [*stripes, (colours.GREY, float(1 - shares[largest].sum()))]
+    classes, rest = shares.nonzero()[0], []
+    if len(classes) > _MOST_STRIPES:
+        classes = np.sort(np.argsort(-shares, kind="stable")[:_MOST_STRIPES])
+        rest = [(colours.GREY, float(1 - shares[classes].sum()))]
+    return [(colours.of_class(each), shares.item(each)) for each in classes.tolist()] + rest

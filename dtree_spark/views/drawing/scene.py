@@ -9,7 +9,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.views import words
 from dtree_spark.views.drawing import colours, lettering
 from dtree_spark.views.drawing.cards import Card, Cards
-from dtree_spark.views.outline import EMPTY, Branch, Outline
+from dtree_spark.views.outline import EMPTY, Branch, Outline, subtree_totals
 
 _READABLE_WIDTH = 12  # boxes side by side
 _WHOLE_WIDTH = 20  # a tree is not cut to save a few boxes
@@ -53,8 +53,10 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
     if max_depth is not None and max_depth < 0:
         raise DTreeError(f"Cannot draw to depth {max_depth}.", "Give a depth from 0 up.")
     tree, model = outline.tree, outline.model
-    leaves = _leaves_below(outline)
-    shown = _choose(outline, max_depth, _WHOLE_WIDTH if leaves[0] <= _WHOLE_WIDTH else None)
+    leaves = subtree_totals(tree, (tree.feature < 0) + model.empty_leaves(tree)).tolist()
+    shown = _choose(
+        outline, max_depth, _WHOLE_WIDTH if leaves[0] <= _WHOLE_WIDTH else _READABLE_WIDTH
+    )
     nodes = [0, *(way.child for ways, _ in shown.values() for way in ways if way.child != EMPTY)]
     cards, total = Cards(outline, nodes), outline.sizes.item(0) or 1
 
@@ -75,7 +77,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
         ways, rest = shown.get(parent.node, ([], []))
         first = len(boxes)
         for _, child, condition in ways:
-            lines = outcome_lines(outline.outcome(condition))
+            lines = lettering.wrap(short_outcome(outline.outcome(condition)), ems=12, most_lines=3)
             if child == EMPTY:
                 answer = outline.prediction_texts[parent.node]
                 boxes.append(blank(place, lines, answer, "no rows", 0))
@@ -120,20 +122,8 @@ def short_outcome(outcome: str) -> str:
     return outcome
 
 
-def outcome_lines(outcome: str) -> list[str]:
-    return lettering.wrap(short_outcome(outcome), ems=12, most_lines=3)
-
-
-def _leaves_below(outline: Outline) -> list[int]:
-    tree = outline.tree
-    counts, parents = (tree.feature < 0) + outline.model.empty_leaves(tree), tree.parents()
-    for level in list(tree.levels())[:0:-1]:
-        np.add.at(counts, parents[level], counts[level])
-    return counts.tolist()
-
-
 def _choose(
-    outline: Outline, max_depth: int | None, widest: int | None
+    outline: Outline, max_depth: int | None, widest: int
 ) -> dict[int, tuple[list[Branch], list[Branch]]]:
     """For each opened node, the branches that are drawn and those that share one box."""
     shown: dict[int, tuple[list[Branch], list[Branch]]] = {}
@@ -142,7 +132,7 @@ def _choose(
         opened = {node: _branches(outline, node, max_depth is None) for node in level}
         opened = {node: ways for node, ways in opened.items() if ways[0]}
         width += sum(len(ways) + bool(rest) - 1 for ways, rest in opened.values())
-        if not opened or (max_depth is None and depth and width > (widest or _READABLE_WIDTH)):
+        if not opened or (max_depth is None and depth and width > widest):
             break
         if width + len(shown) > _MOST_BOXES:
             raise DTreeError(
