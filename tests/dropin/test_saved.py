@@ -124,7 +124,7 @@ def test_saving_replaces_a_model_only_when_told_to_on_any_store(saved):
     with pytest.raises(DTreeError, match="already exists"):
         model.save(path)
     model.setThresholds([0.2, 0.3, 0.5]).write().overwrite().save(path)
-    assert type(model).load(path).predictor.model.thresholds == (0.2, 0.3, 0.5)
+    assert type(model).load(path).predictor.model.decision.thresholds == (0.2, 0.3, 0.5)
 
 
 @pytest.fixture

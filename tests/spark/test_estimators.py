@@ -141,7 +141,7 @@ def test_a_failed_save_leaves_the_old_model(spark, store, old_and_new, monkeypat
     with pytest.raises(ModelFileError, match="the store has gone away"):
         save(old_and_new[1])
     assert saved(TreeModel.load(path) if as_folder else load(path)) == saved(old_and_new[0])
-    assert stores.names(spark, store) == ["model/"]
+    assert stores.names(spark, store) == ["model/" if as_folder else "model"]
 
 
 def test_a_save_that_was_killed_does_not_block_the_next(spark, store, old_and_new):

@@ -28,7 +28,8 @@ def case(kind, seed, rows=240):
     """A table in whose first two thirds every value occurs, and settings for a small tree."""
     frame = random_table(seed, rows, 0 if kind == "regression" else 3, seed // 2 % 2 / 10, shops=3)
     frame["fine"] = frame.fine.round().clip(-1, 1) + 0.0
-    frame["w"] = np.random.default_rng(seed).uniform(0.5, 3, rows) if seed % 2 else 1.0
+    # Weights of a higher mean would be scaled before they count as cases.
+    frame["w"] = np.random.default_rng(seed).uniform(0.5, 2.5, rows) if seed % 2 else 1.0
     return frame, KINDS[kind] | {"maxDepth": 3, "weightCol": "w"}
 
 
