@@ -15,6 +15,7 @@ from dtree_spark.learn.pruning.pruner import REGROWN_ROWS, Pruner
 
 _STEADY_LEAF = 10.0  # rows
 _KEPT_SHARE = 0.8  # of the gain
+_NOISE_SHARE = 0.1  # of the share of the error that the clipped tree explains
 _PREDICTED_SHARE = 0.05  # of the held-out error
 
 
@@ -31,8 +32,10 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
         whole, gain = _held_out_gain(trained)
         if (after_gap or gain < whole / 2) and (table := clip_outliers(trainer.table, after_gap)):
             other = _grow_and_prune(Trainer.of(table, settings), draw)
-            other_gain, leaves = _held_out_gain(other)[1], (len(trained.trees[0]) + 1) // 2
-            has_lost = _held_out_gain(other, leaves)[1] < _KEPT_SHARE * other_gain
+            other_whole, other_gain = _held_out_gain(other)
+            leaves = (len(trained.trees[0]) + 1) // 2
+            is_too_small = _held_out_gain(other, leaves)[1] < _KEPT_SHARE * other_gain
+            has_lost = is_too_small or gain * other_whole < _NOISE_SHARE * other_gain * whole
             if (after_gap or has_lost) and not gain > other_gain + _PREDICTED_SHARE * whole:
                 ends = table.summary.extremes[:, [0, -1]].tolist()
                 other.notes["clipped"] = dict(zip(settings.label_names, ends, strict=True))

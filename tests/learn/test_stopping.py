@@ -218,7 +218,10 @@ def test_a_setting_that_does_not_apply_or_contradicts_is_refused(estimator, sett
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"thresholds": [1, 2, 3]}, "3 thresholds for 2"), ({"classWeight": {"C0": 2}}, "Use 'c0'")],
+    [
+        ({"thresholds": [1, 2, 3]}, "each of the 2 classes"),
+        ({"classWeight": {"C0": 2}}, "Use 'c0'"),
+    ],
 )
 def test_a_setting_that_does_not_fit_the_classes_is_refused(settings, message):
     with pytest.raises(dt.DTreeError, match=message):

@@ -54,6 +54,8 @@ def check_model(model: Model) -> None:
         classes = model.outputs[-1].stop * model.is_classifier
         _require({tree.stats.shape[1], tree.counts.shape[1]} <= {0, classes}, "a tree's classes")
         _require((tree.values.shape[1] or tree.stats.shape[1]) == width, "a tree's leaf values")
+        holds_shares = model.is_classifier and model.aggregation.kind != "sum"
+        _require(not holds_shares or (tree.values >= 0).all(), "a tree's class shares")
 
 
 def _check_aggregation(model: Model) -> int:

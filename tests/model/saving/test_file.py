@@ -271,7 +271,7 @@ def test_a_wrong_path_is_named(tmp_path):
     ],
 )
 def test_a_damaged_column_is_refused_or_still_prints(column, key, value):
-    with edited(VERSION_1.read_bytes()) as (document, _):
+    with edited(saved(load(VERSION_1))) as (document, _):
         document["features"][column][key] = value
     with contextlib.suppress(ModelFileError):
         assert opened(document).to_text()
