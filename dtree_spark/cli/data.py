@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,7 +25,6 @@ Verbatim = Callable[[str], bool]  # tells the columns that need no type
 _SCORED_CELLS = 128 << 20  # one thread scores so many in about the time that Spark takes to start
 _CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
 _BYTES_PER_CELL = 4  # binned, with its share of what growing holds for each row
-log = logging.getLogger("dtree_spark")
 
 
 def with_training_table[Result](
@@ -82,10 +82,7 @@ def with_table[Result](
     verbatim: Verbatim = lambda name: False,
     uses_catalog: bool = False,
 ) -> Result:
-    """Read DATA, by the column types of `model` if there is one, and do `work` on it.
-
-    `work` runs again if a guess about a large file proves wrong and can be mended.
-    """
+    """Read DATA, by the column types of `model` if there is one, and do `work` on it."""
     source = None if callable(model) else _source(options, model, verbatim)
     return _on_spark(options, source, work, model, verbatim, uses_catalog)
 
@@ -101,7 +98,7 @@ def is_local_file(options: TableOptions, path: str) -> bool:
 
 
 def _source(options: TableOptions, model: Model | None, verbatim: Verbatim) -> Source:
-    source = Source(options.data, options.read_options, model, verbatim)
+    source = Source(options.data, options.read_options, model, verbatim, options.keeps_rows)
     if not source.files and is_local_file(options, options.data):
         raise files.not_found(options.data)
     return source
@@ -128,20 +125,18 @@ def _on_spark[Result](
     is_light = source is not None and source.table is not None
     if files.table_name(options.data, reading.format):
         uses_catalog |= not (source and source.files)
-    with session.start(
-        options, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
-    ) as spark:
+    with (
+        session.start(
+            options, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
+        ) as spark,
+        ExitStack() as stack,
+    ):
         trained = model() if callable(model) else model
-        while True:
-            try:
-                return work(
-                    (source or Source(options.data, reading, trained, verbatim)).read(spark)
-                )
-            except Exception as error:
-                mistake = failures.explain_failure(error, options.data)
-                if mistake is None:
-                    raise
-                if (mended := failures.amend(reading, mistake)) is None:
-                    raise mistake from None
-                log.info("%s Reading it again, to allow for that.", mistake.problem)
-                reading, source = mended, None
+        source = source or Source(options.data, reading, trained, verbatim, options.keeps_rows)
+        try:
+            frame = source.read(spark)
+            if source.is_parsed and not trained:  # training reads it several times
+                stack.callback(frame.persist().unpersist)
+            return work(frame)
+        except Exception as error:
+            raise failures.explain_failure(error, options.data) or error from None

@@ -2,7 +2,7 @@
 
 import os
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel
 
@@ -61,6 +61,8 @@ class TableOptions(CommandOptions):
     reading: Annotated[
         Values, Group("reading DATA (guessed unless given)", ReadOptions.model_fields)
     ]
+
+    keeps_rows: ClassVar[bool] = False  # whether every row of DATA has to be answered
 
     @cached_property
     def read_options(self) -> ReadOptions:

@@ -6,11 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-# `label`: numbers where classes are expected. `number`: a cell that is none. `row`: a ragged one.
-type Kind = Literal["input", "setting", "limit", "file", "label", "number", "row"]
+# `label`: numbers where classes are expected. `row`, `quote` and `encoding`: faults of a text file.
+type Kind = Literal["input", "setting", "limit", "file", "label", "row", "quote", "encoding"]
 
-CELL = "<cell>"  # in an error that Spark's SQL is to raise, it stands for the value
-_TAG = re.compile(r"\[dtree-spark:([0-9a-f]+):([0-9A-F]*)")
+_TAG = re.compile(r"\[dtree-spark:([0-9a-f]+)")
 
 
 class DTreeError(ValueError):
@@ -36,19 +35,14 @@ class DTreeError(ValueError):
         return type(self)(**{name: getattr(self, name) for name in names} | facts)
 
     def tag(self) -> str:
-        """The facts, for where Spark passes on only a text. SQL adds a cell's value in hex."""
+        """The facts, for where Spark passes on only a text."""
         facts = {name: fact for name, fact in vars(self).items() if name[0] != "_"}
-        return f"[dtree-spark:{json.dumps(facts, default=str).encode().hex()}:"
+        return f"[dtree-spark:{json.dumps(facts, default=str).encode().hex()}]"
 
     @classmethod
     def from_tag(cls, text: str) -> Self | None:
-        if not (found := _TAG.search(text)):
-            return None
-        error = cls(**json.loads(bytes.fromhex(found[1])))
-        if error.value != CELL:
-            return error
-        cell = bytes.fromhex(found[2]).decode(errors="replace")
-        return error.replace(problem=error.problem.replace(CELL, cell), value=cell)
+        found = _TAG.search(text)
+        return cls(**json.loads(bytes.fromhex(found[1]))) if found else None
 
 
 class ModelFileError(DTreeError):

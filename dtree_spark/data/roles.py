@@ -73,8 +73,10 @@ def assign(
     taken: dict[str, str] = {}
     for label in labels:
         _claim(taken, label.name, "label")
-    if settings.weightCol:
-        weight = table.get(settings.weightCol, "weight")
+    declared = (c.name for c in columns if (c.recipe or {}).get("role") == "weight")  # by ARFF
+    unused = {*(settings.dropCols or ()), *(settings.featureCols or ()), *taken}
+    if weight_name := settings.weightCol or next((n for n in declared if n not in unused), None):
+        weight = table.get(weight_name, "weight")
         if not weight.is_number:
             raise DTreeError(
                 f"The weight column {weight.name!r} holds {weight.type}.",
@@ -102,7 +104,7 @@ def assign(
         (),
         labels,
         None,
-        settings.weightCol,
+        weight_name,
         group,
         marker,
         like_mllib,
@@ -179,7 +181,7 @@ def _label(column: Column, settings: Settings) -> Column:
             "Cast it to a number, or use a classifier.",
             column=column.name,
         )
-    return Column(column.name, column.type)
+    return Column(column.name, column.type, recipe=column.recipe)
 
 
 def _default_vector(free: list[Column], settings: Settings) -> str | None:

@@ -88,6 +88,11 @@ class Column:
         return self.type == "date" or self.type.startswith("timestamp")
 
     @property
+    def is_time_of_day(self) -> bool:
+        """Such a time is held as a timestamp on 1970-01-01."""
+        return (self.recipe or {}).get("notation") == "clock"
+
+    @property
     def is_number(self) -> bool:
         return self.is_integer or self.type.startswith(("float", "double", "decimal"))
 
@@ -147,6 +152,9 @@ class Column:
         try:
             if not self.is_time:
                 return float(value)
+            if self.is_time_of_day and isinstance(value, str | dt.time):
+                clock = str(value).strip()
+                value = f"1970-01-01 {'0' * (clock.find(':') == 1)}{clock}"
             if isinstance(value, str):
                 value = dt.datetime.fromisoformat(value.strip())
             if isinstance(value, dt.date | np.datetime64):

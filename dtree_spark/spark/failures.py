@@ -38,7 +38,7 @@ def tag_mistakes() -> Iterator[None]:
     try:
         yield
     except DTreeError as mistake:
-        mistake.add_note(f"{mistake.tag()}]")
+        mistake.add_note(mistake.tag())
         raise
 
 

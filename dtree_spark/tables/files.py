@@ -6,26 +6,28 @@ import glob
 import gzip
 import importlib.resources
 import io
-import logging
+import itertools
 import lzma
+import math
 import os
 import re
+import urllib.parse
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-import charset_normalizer
 import pyarrow as pa
+lazy from pyspark.sql import SparkSession
 
 from dtree_spark.common.errors import DTreeError, listing, suggestion
 from dtree_spark.common.storage import local_path
 from dtree_spark.tables import limits
 from dtree_spark.tables.options import Format
 
-log = logging.getLogger("dtree_spark")
 SUFFIXES: dict[str, Format] = {
     **dict.fromkeys([".csv", ".tsv", ".tab"], "csv"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -41,9 +43,8 @@ _OPENINGS: dict[Format, bytes] = {
     "excel": rb"PK\x03\x04|\xd0\xcf\x11\xe0",
     "arff": rb"(?i)(\s|%.*\n)*@relation\s",
     "json": rb'\s*(\[\s*)?\{\s*"',
-    "libsvm": rb"(\s|#.*\n)*[-+.\de]+( +\d+:[-+.\deE]+)+ *\r?(\n|$)",
+    "libsvm": rb"(\s|#.*\n)*[-+.\de]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*(#.*)?\r?(\n|$)",
 }
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]  # a longer list makes the guess worse
 TABLE_NAME = re.compile(r"(\w+|`[^`]+`)(\.(\w+|`[^`]+`)){0,2}")
 
 
@@ -64,14 +65,19 @@ _UNPACKERS: dict[str, Callable[[IO[bytes]], Any]] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     name: str  # as messages show it
     size: int
     open: Callable[[], IO[bytes]]
-    address: str | None = None  # as Spark takes it, if Spark can reach the file
-    # For a file on another store: its first bytes, unpacked, without fetching all of it.
-    peek: Callable[[int], bytes] | None = None
+    address: str = ""  # as Spark takes it, if Spark can reach the file
+    path: Path | None = None  # on this machine
+    # For a large file on another store: its first bytes, unpacked, without fetching all of it.
+    peek: Callable[[], bytes] | None = None
+
+    @staticmethod
+    def of_bytes(name: str, content: bytes) -> File:
+        return File(name, len(content), partial(io.BytesIO, content))
 
     @property
     def packing(self) -> str:
@@ -79,48 +85,31 @@ class File:
         return suffix if suffix in _UNPACKERS else ""
 
     @property
-    def suits_spark(self) -> bool:
-        return self.address is not None and self.packing in ("", ".gz", ".bz2")
+    def head(self) -> bytes:
+        return self.peek() if self.peek else next(self.blocks(size=limits.HEAD_BYTES), b"")
 
-    def head(self, most: int) -> bytes:
-        """The first bytes, unpacked."""
-        if self.peek and self.size > limits.SMALL_BYTES and most <= limits.SAMPLE_BYTES:
-            return self.peek(most)
+    def blocks(self, start: int = 0, stop: float = math.inf, size: int = 0) -> Iterator[bytes]:
+        """Unpacked: the lines that start from one byte on and before another."""
+        size = size or limits.BLOCK_BYTES
         try:
             with self.open() as raw:
-                return (_UNPACKERS[self.packing](raw) if self.packing else raw).read(most)
+                stream = _UNPACKERS[self.packing](raw) if self.packing else raw
+                if start:
+                    start = stream.seek(start - 1) + len(stream.readline())
+                while start < stop and (block := stream.read(int(min(size, stop - start)))):
+                    start += len(block)
+                    yield block + stream.readline() if start >= stop and block[-1] != 10 else block
         except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             reason = getattr(error, "strerror", None) or error
-            raise DTreeError(
-                f"Cannot read {self.name}: {reason}.",
-                "Give a complete file that you may read.",
-                kind="file",
-            ) from None
+            remedy = "Give a complete file that you may read."
+            raise DTreeError(f"Cannot read {self.name}: {reason}.", remedy, kind="file") from None
 
     def format(self) -> Format:
         suffix = PurePosixPath(self.name.lower().removesuffix(self.packing)).suffix
         if suffix in SUFFIXES:
             return SUFFIXES[suffix]
-        opening = self.head(1 << 16).removeprefix(b"\xef\xbb\xbf")
+        opening = self.head.lstrip(b"\xef\xbb\xbf\xff\xfe").replace(b"\0", b"")  # as in UTF-16
         return next((name for name, start in _OPENINGS.items() if re.match(start, opening)), "csv")
-
-
-def decode(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
-    """The text and its encoding."""
-    if encoding is None:
-        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)
-        # Bytes are hardly ever valid UTF-8 by chance, however odd the text looks.
-        ranked = sorted(matches, key=lambda match: "utf_8" not in match.could_be_from_charset)
-        encoding = ranked[0].encoding if ranked else "utf_8"
-        if encoding not in ("utf_8", "ascii"):
-            log.info("Took %s for text in %s; --encoding names another", name, encoding)
-    try:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
-    except UnicodeError:
-        raise DTreeError(
-            f"{name} is not text in {encoding}.",
-            "Name its encoding with --encoding, or its format with --format.",
-        ) from None
 
 
 def table_name(source: str, format: str | None = None) -> str | None:
@@ -137,21 +126,46 @@ def example(name: str) -> File:
     known = {e.name.removesuffix(".csv"): e for e in folder.iterdir() if e.name.endswith(".csv")}
     if name not in known:
         raise DTreeError(f"There is no example {name!r}.", suggestion(name, sorted(known)))
-    content = known[name].read_bytes()
-    return File(f"example:{name}", len(content), lambda: io.BytesIO(content))
+    return File.of_bytes(f"example:{name}", known[name].read_bytes())
 
 
-def local_files(source: str) -> tuple[list[File], list[str]]:
-    """The files that a path, folder or glob names on this machine, and its addresses for Spark."""
+def local_roots(source: str) -> list[Path]:
+    """What a path or a glob names on this machine."""
     path = local_path(source)
     if path is None or not source:
-        return [], []
+        return []
     roots = [path] if os.path.exists(path) else sorted(map(Path, glob.glob(str(path))))
-    roots = [root for root in roots if root == path or not _is_hidden(root.name)]
-    files = [_local_file(found) for root in roots for found in _walk(root)]
-    if roots and not files:
-        raise DTreeError(f"The folder {source} holds no files.", "Give the path of a table.")
-    return files, [address(root) for root in roots]
+    return [root for root in roots if root == path or not _is_hidden(root.name)]
+
+
+def local_files(root: Path) -> list[File]:
+    return [_local_file(found) for found in _walk(root)]
+
+
+def stored_files(spark: SparkSession, source: str) -> list[File]:
+    """Of a source that only Spark can reach."""
+
+    @cache
+    def content(address: str) -> bytes:
+        return bytes(spark.read.format("binaryFile").load(address).collect()[0]["content"])
+
+    @cache
+    def peek(address: str) -> bytes:
+        lines = spark.read.text(address, lineSep="\n").selectExpr("CAST(value AS BINARY)")
+        for count in itertools.count(1):
+            head = b"".join(row[0] + b"\n" for row in lines.take(10 ** (count + 1)))
+            if len(head) >= limits.HEAD_BYTES or head.count(b"\n") < 10 ** (count + 1):
+                break
+        return head[: limits.HEAD_BYTES]
+
+    def file(path: str, size: int) -> File:
+        at = literal_address(urllib.parse.unquote(path))
+        found = File(path, size, lambda: io.BytesIO(content(at)), at)
+        is_large = size > limits.SMALL_BYTES and found.packing in ("", ".gz", ".bz2")
+        return replace(found, peek=partial(peek, at)) if is_large else found
+
+    listed = spark.read.format("binaryFile").option("recursiveFileLookup", True).load(source)
+    return [file(*row) for row in sorted(listed.select("path", "length").collect())]
 
 
 def not_found(source: str) -> DTreeError:
@@ -173,11 +187,14 @@ def literal_address(url: str) -> str:
 
 def _local_file(path: Path) -> File:
     if not path.is_file():  # a pipe can be read only once
-        piped = File(str(path), 0, lambda: path.open("rb")).head(limits.DRIVER_BYTES + 1)
-        return File(str(path), len(piped), lambda: io.BytesIO(piped))
+        piped = File("", 0, lambda: path.open("rb")).blocks(size=limits.WHOLE_BYTES + 1)
+        if len(content := next(piped, b"")) > limits.WHOLE_BYTES:
+            problem = f"{path} is a pipe of over {limits.WHOLE_BYTES >> 20} MB."
+            raise DTreeError(problem, "Save the table as a file.", kind="limit")
+        return File.of_bytes(str(path), content)
     # Spark passes over hidden files even when they are named.
-    reachable = None if _is_hidden(path.name) else address(path)
-    return File(str(path), path.stat().st_size, lambda: path.open("rb"), reachable)
+    reachable, whole = "" if _is_hidden(path.name) else address(path), path.absolute()
+    return File(str(path), path.stat().st_size, lambda: whole.open("rb"), reachable, whole)
 
 
 def _walk(path: Path) -> Iterator[Path]:

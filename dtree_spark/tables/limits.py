@@ -1,7 +1,9 @@
-"""The sizes that decide who reads a file, and those past which it is refused."""
+"""The sizes in which files are read, and those past which they are refused."""
 
-SMALL_BYTES = 8 << 20  # up to here, unpacked, the driver reads and checks every cell
-SAMPLE_BYTES = 1 << 20  # the start of a larger file, from which its layout and types are told
-DRIVER_BYTES = 256 << 20  # formats that Spark cannot read: ARFF, Excel, zip and xz
+SMALL_BYTES = 8 << 20  # up to here, unpacked, this process reads a table and Spark is not needed
+HEAD_BYTES = 1 << 18  # the start of a file, which shows its encoding, separator and header
+BLOCK_BYTES = 8 << 20  # parsed at once
+PART_BYTES = 64 << 20  # for one task
+WHOLE_BYTES = 256 << 20  # what can only be read whole: ARFF, Excel, and one value of JSON
 LISTED_FILES = 1000  # a folder of more is left to Spark
 CELL_CHARACTERS = 16 << 20

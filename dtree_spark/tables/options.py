@@ -29,7 +29,7 @@ class ReadOptions(BaseModel):
     )
     sheet: str | None = Field(None, description="The sheet of a workbook.")
     multiline: bool | None = Field(
-        None, description="Whether cells of a large CSV hold line breaks; one task reads each file."
+        None, description="Say that cells hold line breaks, which can save a large CSV a pass."
     )
 
     @field_validator("separator")

@@ -1,13 +1,12 @@
-"""Reads any source as a DataFrame: on the driver if it is small text, else through Spark."""
+"""Reads any source: a small one in this process, and any as a DataFrame."""
 
-import io
+import contextlib
 import logging
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from functools import cache, partial
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from typing import Any
 
 import pyarrow as pa
@@ -16,19 +15,23 @@ lazy from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.common.errors import DTreeError, listing
 from dtree_spark.common.storage import local_path
-from dtree_spark.model.columns import Column, type_name
+from dtree_spark.model.columns import Column, is_known_type, type_name
 from dtree_spark.model.model import Model
-from dtree_spark.tables import files, libsvm, limits, small
+from dtree_spark.tables import files, folders, limits
 from dtree_spark.tables.files import File
 from dtree_spark.tables.options import ReadOptions
-from dtree_spark.tables.text import formats, large
-from dtree_spark.tables.text.cells import TextTable, fold_name, stack
-from dtree_spark.tables.text.guess import Guesser, Reading
+from dtree_spark.tables.text.evidence import Evidence
+from dtree_spark.tables.text.parsing import Parser
+from dtree_spark.tables.text.recipes import Decider
+from dtree_spark.tables.text.scan import Convert, Scan, convert_batches
+from dtree_spark.tables.text.survey import Surveyor, Typist
 lazy from dtree_spark.data.frames import FrameSource
-lazy from dtree_spark.tables import nanoseconds
+lazy from dtree_spark.tables import frames
 lazy from dtree_spark.tables.parquet import ParquetSource
+lazy from dtree_spark.tables.text import libsvm
 
 Fits = Callable[[int, int], bool]  # given a table's rows and columns
+
 log = logging.getLogger("dtree_spark")
 _KINDS = {"string": "text", "boolean": "true/false", "date": "dates", "timestamp": "times"}
 _KINDS |= {"int": "whole numbers", "double": "numbers", "float": "numbers", "decimal": "numbers"}
@@ -45,13 +48,20 @@ def read_table(
     if not hasattr(spark, "createDataFrame"):
         raise DTreeError("read_table needs a SparkSession.", "Call it as read_table(spark, path).")
     trained = model and getattr(model, "predictor", model).model
-    return Source(os.fspath(source), ReadOptions.of(**options), trained).read(spark)
+    reading = ReadOptions.of(**options)
+    return Source(os.fspath(source), reading, trained, keeps_rows=bool(model)).read(spark)
+
+
+def is_plain(type: str) -> bool:
+    """Whether a column needs no Spark, which gives times the session's zone and makes vectors."""
+    return is_known_type(type) and type not in ("timestamp", "binary")
 
 
 class Source:
     """Whatever needs no Spark is done at once, so that a mistake shows before Spark starts.
 
-    In a text file, the columns for which `verbatim` is true are kept as they are written.
+    In a text file, the columns for which `verbatim` is true are kept as they are written. With
+    `keeps_rows`, no row is taken for empty, for units or for totals.
     """
 
     def __init__(
@@ -60,17 +70,22 @@ class Source:
         options: ReadOptions,
         model: Model | None = None,
         verbatim: Callable[[str], bool] = lambda name: False,
+        keeps_rows: bool = False,
     ) -> None:
-        self.name, self.options, self.model, self.verbatim = name, options, model, verbatim
-        self.known: Sequence[Column] = (*model.features, *model.labels) if model else ()
+        self.name, self.options, self.model = name, options, model
+        self.verbatim, self.keeps_rows = verbatim, keeps_rows
         self.files: list[File] = []
-        self.addresses: list[str] = []
+        self.table: pa.Table | None = None  # if it is small text
+        self.is_parsed = False  # whether each action on its DataFrame parses text
+        self._metadata: dict[str, dict[str, Any]] = {}
+        self._delta: str | None = None
+        self._rows: int | None = None
         if name.startswith("example:"):
             self.files = [files.example(name.removeprefix("example:"))]
         elif options.format != "table" and not name.startswith("table:"):
-            self.files, self.addresses = files.local_files(name)
-        self._categories: dict[str, list[str]] = {}
-        self.table = self._read_here() if self.files else None
+            self._find_here()
+        if self.files and not self._delta:
+            self._read_if_small()
 
     def read(self, spark: SparkSession) -> DataFrame:
         try:
@@ -83,31 +98,35 @@ class Source:
                     f"Spark cannot read {self.name}, which holds times in nanoseconds.",
                     "Copy it to this machine, or write it with to_parquet(coerce_timestamps='us').",
                 ) from None
-            reason = str(error).partition("\n")[0]
-            raise DTreeError(
-                f"Cannot read {self.name}: {reason}", "Check it and --format.", kind="file"
-            ) from None
-        self._log(None if self.table is None else len(self.table), frame.dtypes)
+            problem = f"Cannot read {self.name}: {str(error).partition('\n')[0]}"
+            raise DTreeError(problem, "Check it and --format.", kind="file") from None
+        self._log(self._rows, frame.dtypes)
         return frame
 
     def read_small(self, cores: int, fits: Fits = lambda *_: True) -> FrameSource | None:
         """A table that has been read here, without the way through Spark and back."""
-        if self.table is None or not fits(*self.table.shape):
+        table = self.table
+        if table is None or not fits(*table.shape):
             return None
-        if not all(small.is_plain(type_name(field.type)) for field in self.table.schema):
+        columns = []
+        for name, kind in zip(table.column_names, table.schema.types, strict=True):
+            own = self._metadata.get(name, {})
+            categories, recipe = tuple(own.get("categories", ())) or None, own.get("recipe") or None
+            columns.append(Column(name, type_name(kind), categories, recipe=recipe))
+        if not all(is_plain(column.type) for column in columns):
             return None
-        found = small.source(self.table, self._categories, cores)
-        self._log(len(self.table), [(column.name, column.type) for column in found.columns])
-        return found
+        self._log(len(table), [(column.name, column.type) for column in columns])
+        arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
+        return FrameSource(columns, arrays, {}, cores)
 
     def read_parquet(self, cores: int, fits: Fits = lambda *_: True) -> ParquetSource | None:
-        """Only from one folder on this machine, since Spark has its own rules for folders."""
-        paths = self._paths()
-        if not 0 < len(paths) <= limits.LISTED_FILES or self._format() != "parquet":
+        """Of files on this machine, whose folders add no column."""
+        if self._delta or not 0 < len(self.files) <= limits.LISTED_FILES:
             return None
-        if self._is_keyed() or len(set(map(os.path.dirname, paths))) > 1:
+        has_keys = any(folders.keys_of(file.name, self._roots) for file in self.files)
+        if has_keys or not self.files[0].path or self._format() != "parquet":
             return None
-        found = ParquetSource.of(paths, cores)
+        found = ParquetSource.of([str(file.path) for file in self.files], cores)
         if not found or not fits(found.rows, len(found.columns)):
             return None
         self._log(found.rows, [(column.name, column.type) for column in found.columns])
@@ -124,36 +143,68 @@ class Source:
         counted = "" if rows is None else f"{rows:,} rows and "
         log.info("Read %s: %s%s", self.name, counted, _description(types))
 
-    def _paths(self) -> list[str]:
-        return [os.path.abspath(file.name) for file in self.files]
+    @property
+    def _roots(self) -> tuple[str, ...]:
+        """The source's path up to any glob, without the scheme that Spark may spell otherwise."""
+        path = str(local_path(self.name) or re.sub(r"^\w+:(//[^/]*)?", "", self.name)).rstrip("/")
+        if any(file.name.endswith(path) for file in self.files):  # it names one file
+            return ()
+        return (re.sub(r"/?[^/]*[*?[{].*", "", path) or "\0",)
 
-    def _is_keyed(self) -> bool:
-        """Folders named key=value hold a column, which Spark adds."""
-        return any(re.search(r"=[^/]*/", f.name.removeprefix(self.name)) for f in self.files)
+    def _find_here(self) -> None:
+        roots = files.local_roots(self.name)
+        self.files = [file for root in roots for file in files.local_files(root)]
+        is_glob = roots != [local_path(self.name)]
+        holders = {root if root.is_dir() or not is_glob else root.parent for root in roots}
+        for folder in {folder for holder in holders for folder in folders.around(holder)}:
+            if folders.is_delta(str(folder), partial(folders.has_file, folder)):
+                if roots != [folder]:
+                    problem = f"{self.name} takes files from the Delta table {folder}."
+                    raise DTreeError(problem, "Name that table's folder alone.", kind="file")
+                self._delta = str(folder.absolute())
+            self.files = folders.committed(folder, self.files)
+        if roots and not self.files and not self._delta:
+            raise DTreeError(f"The folder {self.name} holds no files.", "Give the path of a table.")
+
+    def _find_on_store(self, spark: SparkSession) -> DataFrame | None:
+        """Gives a Delta table, which only its connector can read there."""
+
+        def holds(mark: str) -> bool:
+            with contextlib.suppress(AnalysisException):
+                return any(spark.read.format("binaryFile").load(f"{self.name}/{mark}").inputFiles())
+            return False
+
+        self.files = files.stored_files(spark, self.name)
+        if self._roots and folders.is_delta(self.name, holds):
+            try:
+                return spark.read.format("delta").load(self.name)
+            except Exception:  # whichever way this Spark says that it lacks the connector
+                remedy = "Start Spark with Delta's connector, or copy the table to this machine."
+                raise DTreeError(f"{self.name} is a Delta table.", remedy, kind="file") from None
+        if not self.files:
+            raise DTreeError(f"{self.name} holds no data.", "Give the path of a table.")
+        self._read_if_small()
+        return None
 
     def _frame(self, spark: SparkSession) -> DataFrame:
+        if self._delta:
+            return frames.delta(spark, self._delta)
         if not self.files:
             if table := files.table_name(self.name, self.options.format):
                 return spark.table(table)
-            self.files, self.addresses = _stored_files(spark, self.name), [self.name]
-            self.table = self._read_here()
+            if (found := self._find_on_store(spark)) is not None:
+                return found
         if self.table is not None:
-            return small.frame(spark, self.table, self._categories)
-        first, format = self.files[0], self._format()
-        if format == "csv":
-            names = [column.name for column in self.known]
-            csv = large.LargeCsv(first, self.addresses, self.options, names)
-            return csv.read(spark, self._guess)
-        if format == "json":
-            return large.read_json(spark, first, self.addresses, self.options, self._guess)
-        if format == "libsvm":
-            return libsvm.read(spark, first, self.addresses, self.model)
-        if format == "parquet" and not first.peek and nanoseconds.are_in(first.name):
-            folder = local_path(self.name) if self._is_keyed() else None
-            return nanoseconds.read(
-                spark, self._paths(), os.path.abspath(folder) if folder else None
-            )
-        return spark.read.format(format).load(self.addresses)
+            return frames.of_table(spark, self.table, self._metadata)
+        if (format := self._format()) in ("parquet", "orc"):
+            return frames.columnar(spark, self.files, format, self._keys())
+        scan, convert, schema = self._survey(spark)
+        self.is_parsed, wanted = True, frames.spark_schema(schema, self._metadata)
+        parts = (
+            frames.in_tasks(rows, partial(convert_batches, scan.surveyor, convert, read), wanted)
+            for rows, read in scan.sources()
+        )
+        return reduce(lambda one, other: one.union(other), parts)
 
     def _format(self) -> str:
         if self.options.format:
@@ -166,79 +217,55 @@ class Source:
             )
         return next(iter(found))
 
-    def _read_here(self) -> pa.Table | None:
-        """The whole table, unless it is for Spark to read."""
+    def _keys(self) -> pa.Table:
+        """For each file, the columns that its folders add, typed as cells of text are."""
+        keys = [folders.keys_of(file.name, self._roots) for file in self.files]
+        names = dict.fromkeys(name for own in keys for name in own)
+        cells = {name: pa.chunked_array([[own.get(name, "") for own in keys]]) for name in names}
+        evidence = {name: Evidence() for name in names}
+        for name, found in evidence.items():
+            found.add(cells[name], frozenset({""}), True)
+        known = {c.name: c for c in (self.model.features if self.model else ()) if c.name in names}
+        recipes = Decider(evidence, ReadOptions.of(), known, lambda key: key not in known).recipes()
+        return pa.table({name: recipe.apply(cells[name]) for name, recipe in recipes.items()})
+
+    def _read_if_small(self) -> None:
         self.files = [file for file in self.files if file.size] or self.files[:1]
-        format = self._format()
-        if format not in formats.READERS:
+        if (format := self._format()) in ("parquet", "orc"):
             if not all(file.address for file in self.files):
                 raise DTreeError(f"Spark passes over {self.name}.", "Give a file another name.")
-            return None
-        is_shared = format in ("csv", "json") and all(file.suits_spark for file in self.files)
-        room = limits.SMALL_BYTES if is_shared else limits.DRIVER_BYTES
-        is_many = len(self.files) > (20 if self.files[0].peek else limits.LISTED_FILES)
-        if is_shared and (self._is_keyed() or is_many):
-            return None
-        contents = []
-        if sum(file.size for file in self.files) <= room:
-            for file in self.files:
-                contents.append(file.head(room + 1))
-                if (room := room - len(contents[-1])) < 0:
-                    break
-        if not contents or room < 0:
-            if is_shared:
-                return None
-            raise DTreeError(
-                f"{self.name} holds over {limits.DRIVER_BYTES >> 20} MB in a form that Spark "
-                "cannot read in parallel.",
-                "Save it as Parquet, or as CSV, plain or gzipped.",
-                kind="limit",
-            )
-        names = [column.name for column in self.known]
-        read = formats.READERS[format]
-        pairs = zip(contents, self.files, strict=True)
-        cells = stack([read(content, file.name, self.options, names) for content, file in pairs])
-        cells, readings = self._guess(cells)
-        self._categories = cells.categories
-        return small.typed(cells, readings)
+            return
+        is_only_here = not all(file.path or file.address for file in self.files)
+        if is_only_here or format in ("excel", "arff") or self._is_small():
+            scan, convert, schema = self._survey(None)
+            self.table = pa.concat_tables([schema.empty_table(), *scan.tables(convert)])
 
-    def _guess(self, cells: TextTable) -> tuple[TextTable, dict[str, Reading]]:
-        names = cells.table.column_names
-        absent = {fold_name(c.name): c.name for c in self.known if c.name not in set(names)}
-        exact = {column.name for column in self.known}
-        names = [name if name in exact else absent.pop(fold_name(name), name) for name in names]
-        cells = replace(cells, table=cells.table.rename_columns(names))
-        return cells, Guesser(cells, self.options, self.known, self.verbatim).readings()
+    def _is_small(self) -> bool:
+        room = limits.SMALL_BYTES
+        is_many = len(self.files) > (limits.LISTED_FILES if self.files[0].path else 20)
+        if is_many or sum(file.size for file in self.files) > room:
+            return False
+        for file in self.files:
+            room -= len(next(file.blocks(size=room + 1), b"")) if file.packing else file.size
+            if room < 0:
+                return False
+        return True
 
-
-def _stored_files(spark: SparkSession, source: str) -> list[File]:
-    """The first files of a source that only Spark can reach."""
-
-    @cache
-    def content(address: str) -> bytes:
-        return bytes(spark.read.format("binaryFile").load(address).collect()[0]["content"])
-
-    def peek(address: str, most: int) -> bytes:
-        lines = spark.read.text(address, lineSep="\n").selectExpr("CAST(value AS BINARY)")
-        count = 100
-        while True:
-            rows = lines.take(count)
-            head = b"".join(row[0] + b"\n" for row in rows)
-            if len(head) >= most or len(rows) < count:
-                return head[:most]
-            count = int(count * 1.2 * most / len(head)) + 1
-
-    def open_file(address: str) -> io.BytesIO:
-        return io.BytesIO(content(address))
-
-    listed = spark.read.format("binaryFile").load(source).select("path", "length")
-    found = []
-    for path, size in sorted(listed.take(limits.LISTED_FILES + 1)):
-        address = files.literal_address(path)
-        found.append(File(path, size, partial(open_file, address), address, partial(peek, address)))
-    if not found:
-        raise DTreeError(f"{source} holds no data.", "Give the path of a table.")
-    return found
+    def _survey(self, spark: SparkSession | None) -> tuple[Scan, Convert, pa.Schema]:
+        """The first pass over text. It gives the way to make the second, and the columns."""
+        model, format = self.model, self._format()
+        known = {c.name: c for c in ((*model.features, *model.labels) if model else ())}
+        parser = Parser(format, self.options, [*known], self.keeps_rows)
+        surveyor = Surveyor(parser, known, self.verbatim, self._roots)
+        scan, found = Scan(self.files, surveyor, spark).survey()
+        if format == "libsvm":
+            first, width = libsvm.numbering(*found.span, model, self.name)
+            self._metadata, self._rows = {"features": libsvm.attributes(first, width)}, found.rows
+            schema = pa.schema({"label": pa.float64(), "features": libsvm.VECTOR})
+            return scan, partial(libsvm.with_vectors, first, width), schema
+        typist = Typist(found, scan.surveyor, len(self.files), self.name)
+        self._metadata, self._rows = typist.metadata, typist.rows
+        return scan, typist, typist.schema
 
 
 def _description(types: list[tuple[str, str]]) -> str:

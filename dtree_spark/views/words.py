@@ -39,7 +39,7 @@ def exact_number(number: float) -> str:
 
 def threshold_text(column: Column, threshold: float, like_j48: bool = False) -> str:
     if column.is_time:
-        return str(column.decode(threshold))
+        return str(column.decode(threshold)).removeprefix("1970-01-01 " * column.is_time_of_day)
     if like_j48 and 1e-4 <= abs(threshold) < 1e9:
         return f"{threshold:.6f}".rstrip("0").rstrip(".")
     # Halving a sum leaves noise in the last bit, as in 0.15000000000000002.

@@ -11,7 +11,7 @@ from bench.processes import Python, ScoringJob
 from bench.rows import Cost, Race
 from bench.sides import Assembled, CrossValidated, Folds, FromVectors, Gains, Ours, Side
 from bench.tables import WEIGHT, Mixed
-from bench.uses import Reloading, Scoring, Testing
+from bench.uses import Reading, Reloading, Scoring, Testing
 from bench.workloads import (
     C45,
     CART,
@@ -91,9 +91,14 @@ def _races() -> Iterator[Race]:
 
 _LARGE = tree(Mixed.keeping(SIZES["1M"]), 14)
 _OUR_JOB, _MLLIB_JOB = (replace(job, table=numeric(SIZES["20k"])) for job in (OUR_JOB, MLLIB_JOB))
+_TEXT = Reading(Mixed.keeping(6_500_000), "dtree_spark.read_table")
 # fmt: off
 FEATURES: list[Race | Cost] = [
     Race("train-job-20k", "Whole process, `train`; numeric 20k", _OUR_JOB, _MLLIB_JOB, once=True),
+    Race("read-csv", "Reading and typing 1 GB of CSV; mixed 6.5M",
+         _TEXT, replace(_TEXT, learner="pyspark.sql.DataFrameReader")),
+    Cost("read-csv-growth", "Time for 1 GB of CSV, in times that for a tenth",
+         [replace(_TEXT, table=Mixed.keeping(650_000)), _TEXT], rows.time_ratio),
     Cost("prunings", f"Time of the slowest pruning, in unpruned fits: none, {', '.join(PRUNINGS)}",
          [_LARGE, *(_LARGE.but(prune=method) for method in PRUNINGS)], rows.slowest_ratio),
     Cost("start", "Seconds for `--help`; for `show`",

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.csv
+import pyarrow.dataset
 from pyspark.ml.feature import VectorAssembler
 from pyspark.mllib.regression import LabeledPoint
 from pyspark.sql import DataFrame, SparkSession
@@ -44,6 +46,18 @@ class Inputs:
     @cached_property
     def pandas(self) -> pd.DataFrame:
         return pd.read_parquet(self.path, columns=self.frame.columns)
+
+    @cached_property
+    def csv(self) -> Path:
+        """One file, written once."""
+        path, draft = self.path.with_suffix(".csv"), self.path.with_suffix(".part")
+        if not path.exists():
+            rows = pyarrow.dataset.dataset(self.path).scanner(self.frame.columns)
+            with pyarrow.csv.CSVWriter(draft, rows.projected_schema) as writer:
+                for batch in rows.to_batches():
+                    writer.write(batch)
+            draft.rename(path)
+        return path
 
     def new_folder(self) -> str:
         return self.cleanup.enter_context(tempfile.TemporaryDirectory())

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
-import arff
-
 from bench.inputs import Inputs
 from bench.processes import run_process
 from bench.sides import Side, Work, installed
@@ -55,18 +53,17 @@ class Weka(Side):
         folder = inputs.path.parent
         training = inputs.pandas
         held_out = Inputs(inputs.spark, self.table, folder / HELD_OUT).pandas
-        attributes = [
-            (name, sorted({*column.dropna(), *held_out[name].dropna()}))
-            if column.dtype == object
-            else (name, "NUMERIC")
-            for name, column in training.items()
-        ]
+        header = "@relation r\n"
+        for name, column in training.items():
+            values = ",".join(sorted(map(str, {*column.dropna(), *held_out[name].dropna()})))
+            kind = "numeric" if column.dtype.kind in "iuf" else f"{{{values}}}"
+            header += f"@attribute {name} {kind}\n"
         command = ["java", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", _weka_jars()]
         command += ["-Dweka.packageManager.offline=true"]
         command += [self.learner, "-v", "-c", str(list(training).index(self.table.label) + 1)]
         for flag, name, rows in [("-t", "training", training), ("-T", "held-out", held_out)]:
-            path, data = folder / f"{name}.arff", rows.to_numpy().tolist()
-            path.write_text(arff.dumps({"relation": "r", "attributes": attributes, "data": data}))
+            path = folder / f"{name}.arff"
+            path.write_text(f"{header}@data\n{rows.to_csv(header=False, index=False, na_rep='?')}")
             command += [flag, str(path)]
         return partial(run_process, command, {"WEKA_HOME": str(folder / "weka")})
 

@@ -82,3 +82,22 @@ class PredictingEach(Applied):
         if hasattr(model, "predictor"):
             return lambda: [model.predictor.predict(row) for row in rows]
         return lambda: [model.predict([list(row.values())]) for row in rows]
+
+
+@dataclass(frozen=True)
+class Reading(Side):
+    """From CSV to typed rows, which go nowhere."""
+
+    @property
+    def name(self) -> str:
+        return "Spark's `inferSchema`" if self.learner.startswith("pyspark") else super().name
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        read, path = installed(self.learner), str(inputs.csv)
+
+        def typed() -> Any:
+            if self.learner.startswith("pyspark"):
+                return read(inputs.spark).csv(path, header=True, inferSchema=True)
+            return read(inputs.spark, path)
+
+        return lambda: typed().write.format("noop").mode("overwrite").save()

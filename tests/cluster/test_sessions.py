@@ -1,4 +1,4 @@
-"""What holds in any session. These also run on the oldest Spark, and under Spark Connect."""
+"""What holds in any session. These also run under Spark Connect."""
 
 import contextlib
 import shutil
@@ -15,6 +15,7 @@ from pyspark.ml.feature import VectorAssembler
 from dtree_spark import TreeModel, load, ml
 from dtree_spark.cli import main
 from dtree_spark.spark import platform, stores
+from tests.tables.test_any_size import check_tasks_read_as_one_process
 from tests.training import estimator, large_table, random_table, saved
 
 pytestmark = pytest.mark.slow
@@ -194,3 +195,8 @@ def test_a_save_killed_at_any_step_leaves_a_whole_model(
     halfway = [*states.values()][len(states) // 2 - (len(states) > 3)]
     save(new, halfway)
     assert read(halfway) == saved(new)
+
+
+@pytest.mark.parametrize("seed", [6, 7])
+def test_tasks_read_text_as_one_process_does(spark, seed, tmp_path, monkeypatch):
+    check_tasks_read_as_one_process(spark, seed, tmp_path, monkeypatch)

@@ -3,9 +3,7 @@
 import pytest
 
 from dtree_spark import CARTClassifier, DTreeError, evaluate
-from dtree_spark.common.errors import CELL
 from dtree_spark.spark import failures
-from dtree_spark.spark.dataframes import sql
 
 
 def facts(error):
@@ -27,11 +25,3 @@ def test_from_a_task_that_scores(spark):
         with pytest.raises(DTreeError) as caught, failures.explain_failures():
             action()
         assert facts(caught.value) == ("input", "x", "it's \n]", True)
-
-
-def test_from_sparks_own_sql(spark):
-    error = DTreeError(f"It holds '{CELL}'.", "Mend it.", kind="number", column="größe")
-    with pytest.raises(DTreeError) as caught, failures.explain_failures():
-        spark.range(1).selectExpr(sql.failure(error, "concat('é', id)")).collect()
-    assert facts(caught.value) == ("number", "größe", "é0", True)
-    assert str(caught.value) == "It holds 'é0'. Mend it."

@@ -1,8 +1,8 @@
 """C4.5 and ID3 against the output of Weka's J48 and Id3 on public tables."""
 
+import json
 import re
 
-import arff
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +11,7 @@ from dtree_spark.data.frames import FrameSource
 from dtree_spark.learn.fit import Training
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
+from dtree_spark.tables.text import arff
 
 SETS = """anneal audiology autos breast-cancer car contact-lenses credit-g diabetes glass
 hypothyroid ionosphere iris kr-vs-kp labor letter mushroom nursery segment-challenge segment-test
@@ -20,13 +21,10 @@ WEIGHTS = re.compile(r" \(([\d.]+)(?:/([\d.]+))?\)$", re.MULTILINE)
 
 
 def read_arff(path):
-    text = re.sub(r"(?m)^@attribute.*\{.*", lambda m: m[0].replace("\t", " "), path.read_text())
-    parsed = arff.loads(re.sub(r"(?im)^(@attribute \S+\s+(integer|real))\s*\[.*", r"\1", text))
-    frame = pd.DataFrame(parsed["data"], columns=[name for name, _ in parsed["attributes"]])
-    for name, kind in parsed["attributes"]:
-        declared = isinstance(kind, list)
-        frame[name] = pd.Categorical(frame[name], kind) if declared else frame[name].astype(float)
-    return frame
+    table = arff.parse(path.read_text(), path.name)
+    declared = [field for field in table.schema if field.metadata]
+    kinds = {f.name: pd.CategoricalDtype(json.loads(f.metadata[b"categories"])) for f in declared}
+    return table.to_pandas().astype(kinds)
 
 
 def grow(frame, algorithm="c45", **settings):

@@ -10,9 +10,8 @@ from chispa import assert_df_equality
 from sklearn.datasets import dump_svmlight_file
 
 import dtree_spark
-from dtree_spark import CARTClassifier, DTreeError, read_table
-from dtree_spark.tables import failures, limits
-from dtree_spark.tables.options import ReadOptions
+from dtree_spark import DTreeError, read_table
+from dtree_spark.tables import limits
 
 ROWS = "".join(f"{n},{n}.5,c{n % 3}\n" for n in range(100))
 PLAIN = f"id,x,kind\n{ROWS}"
@@ -32,9 +31,9 @@ CHINESE = "色泽|密度\n" + "青绿|0.697\n乌黑|0.774\n浅白|0.245\n" * 5
 def as_large(monkeypatch):
     """From when it is called, Spark reads every text file."""
 
-    def as_large(sample=1 << 20):
-        monkeypatch.setattr(limits, "SMALL_BYTES", 0)
-        monkeypatch.setattr(limits, "SAMPLE_BYTES", sample)
+    def as_large():
+        for name, size in {"SMALL_BYTES": 0, "HEAD_BYTES": 500, "PART_BYTES": 500}.items():
+            monkeypatch.setattr(limits, name, size)
 
     return as_large
 
@@ -63,9 +62,7 @@ def test_examples_are_read_from_a_zipped_package(tmp_path):
     with zipfile.ZipFile(tmp_path / "package.zip", "w") as archive:
         for path in [*home.rglob("*.py"), *home.rglob("*.csv")]:
             archive.write(path, path.relative_to(home.parent))
-    code = (
-        "from dtree_spark.tables import files as f; print(f.__file__, f.example('fish').head(12))"
-    )
+    code = "from dtree_spark.tables import files as f; print(f.__file__, f.example('fish').head)"
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "package.zip")}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment)
     assert b"package.zip" in printed
@@ -96,50 +93,38 @@ def test_spark_reads_a_large_file_as_the_driver_reads_a_small_one(
     small = read_table(spark, path)
     as_large()
     large = read_table(spark, path)
-    assert large.inputFiles()
-    assert not small.inputFiles()
+    assert (large.isLocal(), small.isLocal()) == (False, True)
     assert_same(large, small)
 
 
 @pytest.mark.parametrize(
-    ("row", "message", "mended"),
+    ("row", "message"),
     [
-        ("7,ten,c1", "Column 'x' holds 'ten' among its numbers", None),
-        ("7,1", "A row of .* where the table has 3: '7,1'", None),
-        ("7,1,c1,more", "where the table has 3: '7,1,c1,more'", None),
-        ("7,1,café", "Column 'kind' holds .* not UTF-8", None),
-        ("7.5,1,c1", "Column 'id' holds '7.5'", (7.5, 1, "c1")),
-        ('7,"1,200.5",c1', "Column 'x' holds '1,200.5'", (7, 1200.5, "c1")),
-        ('7,1,"c\n1"', "add --multiline", (7, 1, "c\n1")),
+        ("7,ten,c1", "Column 'x' holds 'ten' among its numbers"),
+        ("7,1", "A row of .* where the table has 3: '7, 1'"),
+        ("7,1,c1,more", "where the table has 3: '7, 1, c1, more'"),
+        ('7,1,"c1', "opens a quote"),
     ],
 )
-def test_a_fault_past_the_sample_is_never_passed_over(
-    spark, tmp_path, as_large, row, message, mended
-):
-    path = saved(tmp_path, f"{PLAIN}{row}\n".encode("cp1252"))
-    as_large(sample=500)
-    with pytest.raises(Exception, match=message) as failure:
-        read_table(spark, path).collect()
-    options = failures.amended(ReadOptions(), failures.explain_failure(failure.value, "t.csv"))
-    last = options and tuple(read_table(spark, path, **options.model_dump()).collect()[-1])
-    assert last == mended
+def test_a_late_fault_is_named_before_any_action(spark, tmp_path, as_large, row, message):
+    as_large()
+    with pytest.raises(DTreeError, match=message):
+        read_table(spark, saved(tmp_path, f"{PLAIN}{row}\n"))
 
 
 def test_late_values_of_a_large_file_keep_their_meaning(spark, tmp_path, as_large):
     rows = PLAIN.replace("\n", ",\n").replace("kind,", "kind,late")
-    path = saved(tmp_path, rows + "7,NA,c1,2.5\n?,1200.5,c1,3\n")
-    as_large(sample=500)
-    assert read_table(spark, path).collect()[-2:] == [(7, None, "c1", 2.5), (None, 1200.5, "c1", 3)]
-
-
-@pytest.mark.parametrize("title", ["", "Title\n"])
-def test_large_files_with_reordered_columns_are_refused(spark, tmp_path, as_large, title):
-    saved(tmp_path, title + "a,b\n" + "p,q\n" * 5, "a.csv")
-    saved(tmp_path, title + "b,a\n" + "q,p\n" * 5, "b.csv")
+    late = '7,NA,café,2.5\n?,"1,200.5","c' + "\n1,2.5,c1," * 99 + '",3\n'
     as_large()
-    with pytest.raises(Exception, match=r"header|order") as failure:
-        read_table(spark, tmp_path).collect()
-    assert "order" in str(failures.explain_failure(failure.value, "folder"))
+    found = read_table(spark, saved(tmp_path, (rows + late).encode("cp1252"))).collect()
+    assert found[100:] == [(7, None, "café", 2.5), (None, 1200.5, "c" + "\n1,2.5,c1," * 99, 3)]
+
+
+def test_large_files_are_matched_by_their_columns_names(spark, tmp_path, as_large):
+    saved(tmp_path, "Title\na,b\n" + "p,1\n" * 5, "a.csv")
+    saved(tmp_path, "b;a\n" + "1;p\n" * 5, "b.csv")
+    as_large()
+    assert read_table(spark, tmp_path).collect() == [("p", 1)] * 10
 
 
 def test_folders_named_by_a_key_give_a_column(spark, tmp_path):
@@ -197,9 +182,8 @@ def test_libsvm_as_scikit_learn_writes_it(spark, tmp_path):
 
 @pytest.mark.parametrize("line", ["1 2:1 1:1", "1 1:x", "1 -1:2", "1 3", "one 1:1"])
 def test_a_damaged_libsvm_line_is_quoted(spark, tmp_path, line):
-    frame = read_table(spark, saved(tmp_path, f"1 0:1\n{line}\n", "t.svm"))
     with pytest.raises(DTreeError, match=f"line reads '{line}'"):
-        CARTClassifier().fit(frame)
+        read_table(spark, saved(tmp_path, f"1 0:1\n{line}\n", "t.svm"))
 
 
 def test_libsvm_is_told_by_its_content(spark, tmp_path):

@@ -23,7 +23,7 @@ lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark import outputs
 lazy from dtree_spark.spark.dataframes import sql
 lazy from dtree_spark.spark.fitted import TreeModel
-lazy from dtree_spark.tables import small
+lazy from dtree_spark.tables.reader import is_plain
 lazy from dtree_spark.tables.writing.watch import Watch
 lazy from dtree_spark.tables.writing.writer import Output
 
@@ -45,6 +45,7 @@ class Options(TableOptions, ModelOptions):
     output_format: Format | None = flag("Where the name does not tell.")
     overwrite: bool = flag("Replace an existing output.", default=False)
     columns: Annotated[dict[str, str], Group("added columns", _COLUMNS)]
+    keeps_rows = True
 
 
 def run(options: Options) -> None:
@@ -53,6 +54,9 @@ def run(options: Options) -> None:
     output = Output(options.output, options.output_format, options.overwrite)
     names = _NAMES | options.columns | _UNUSED
 
+    def is_passed_on(name: str) -> bool:
+        return name not in _used(options.predictor.model)
+
     def score(table: Any) -> None:
         write = _write_on_spark if hasattr(table, "sparkSession") else _write_here
         drift = write(table, options.predictor, names, output)
@@ -60,17 +64,17 @@ def run(options: Options) -> None:
         for note in drift.notes():
             log.warning(note)
 
-    def is_passed_on(name: str) -> bool:
-        known = (*options.predictor.model.features, *options.predictor.model.labels)
-        return output.format == "csv" and all(column.name != name for column in known)
-
     model = data.model_of(options)
     labels = model.labels if isinstance(model, Model) else ()
     with output:
-        if output.suits_arrow and all(small.is_plain(label.type) for label in labels):
+        if output.suits_arrow and all(is_plain(label.type) for label in labels):
             data.with_batches(options, score, model, is_passed_on)
         else:
             data.with_table(options, score, model, is_passed_on, output.format == "table")
+
+
+def _used(model: Model) -> list[str]:
+    return [model.features[at].name for at in model.used_features]
 
 
 def _check_not_around(target: str, data: str) -> None:

@@ -84,9 +84,7 @@ def _choose_method(options: Options) -> Callable[[Training], Evaluation] | None:
     if options.split is not None:
         return partial(validation.by_split, share=validation.checked_share(options.split))
     if (test := options.test) is not None and not test.startswith("example:"):
-        is_absent = not test or (
-            data.is_local_file(options, test) and not files.local_files(test)[0]
-        )
+        is_absent = not test or (data.is_local_file(options, test) and not files.local_roots(test))
         if is_absent:
             raise files.not_found(test)
     return None

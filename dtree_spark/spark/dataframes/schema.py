@@ -1,7 +1,9 @@
 """Describes a DataFrame's columns, and writes the SQL that turns them into numbers."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pyspark.sql import DataFrame, functions, types
@@ -33,7 +35,8 @@ def describe(frame: DataFrame) -> list[Column]:
     fields = frame.schema.fields
     zoned = any(isinstance(field.dataType, types.TimestampType) for field in fields)
     zone = _arrow_zone(frame.sparkSession.conf.get("spark.sql.session.timeZone")) if zoned else None
-    return [_column(field, zone) for field in fields]
+    recipes = (json.loads(field.metadata.get("recipe", "null")) for field in fields)
+    return [replace(_column(f, zone), recipe=own) for f, own in zip(fields, recipes, strict=True)]
 
 
 def ignores_case(frame: DataFrame) -> bool:

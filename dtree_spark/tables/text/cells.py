@@ -1,34 +1,94 @@
-"""A table whose cells are still text."""
+"""Cells that are still text."""
 
+import decimal
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dtree_spark.common.errors import DTreeError, listing
-from dtree_spark.tables.text.kinds import FORMULA
+from dtree_spark.common.errors import DTreeError
 
 QUOTED_NA = "NA\ue000"  # how `"NA"` is told from `NA` once the quotes are gone
-_PADDING = " \t\r\n\0\u00a0\u3000\ufeff"
+NATIVE = "\ue001"  # ends a cell that its format holds as a number or a truth value, not as text
+FORMULA = r"[=+\-@\t\r]"  # a spreadsheet would run a cell that starts so
+
+BLANKS = frozenset({"", "?"})
+# Missing among numbers and dates. Among text, only if the file uses them so elsewhere.
+MISSING_WORDS = BLANKS | {QUOTED_NA, "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN"}
+MISSING_WORDS |= {"NaT", "null", "NULL", "Null", "\\N"}
+MISSING_WORDS |= {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+DASHES = frozenset({"-", "--", "\u2013", "\u2014", ".", "None"})  # missing among measurements
+
+_PADDING = " \t\r\n\0\x1a\u00a0\u3000\ufeff"
+_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 
 
-@dataclass(frozen=True)
-class TextTable:
-    table: pa.Table  # a column of another type than string is taken as it is
-    source: str
-    separator: str | None = None
-    quotes_text: bool = False  # as R does, so that a bare NA is no category
-    texts: frozenset[str] = frozenset()  # columns that the format itself says are not numbers
-    categories: dict[str, list[str]] = field(default_factory=dict)  # declared, in their order
+def content(cells: pa.Array) -> bytes:
+    """The bytes of all the cells, in which one search tells whether any needs a closer look."""
+    data = cells.buffers()[2]
+    return data.to_pybytes() if data else b""
 
 
-def column_of(values: Sequence[str | None]) -> pa.Array:
-    """Without padding, and without the apostrophe that keeps a spreadsheet from running a cell."""
-    cells = pc.utf8_trim(pa.array(values, pa.string()), _PADDING)
-    return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+def clean(cells: pa.Array) -> pa.Array:
+    """Without padding or the apostrophe that guards a formula, and with accents composed."""
+    cells = pc.utf8_trim(cells, _PADDING)
+    held = content(cells)
+    if b"'" in held:
+        cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
+    if held.isascii() or unicodedata.is_normalized("NFC", held.decode(errors="ignore")):
+        return cells
+    composed = [unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()]
+    return pa.array(composed, pa.string())
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, pa.Array | None]:
+    """The values to work on, and each cell's place among them, if repeats make that worthwhile."""
+    cells = column.combine_chunks()
+    if 2 * pc.count_distinct(first := cells[:2000]).as_py() > len(first):
+        return cells, None
+    coded = cells.dictionary_encode()
+    return coded.dictionary, coded.indices
+
+
+def shapes(cells: pa.Array) -> pa.DictionaryArray:
+    """Each cell with its digits as 1, but for leading zeros. A column has few, however long."""
+    held = content(cells) + b"  "
+    shaped = np.frombuffer(bytearray(held.translate(_ONES)), np.uint8)
+    bytes_of = np.frombuffer(held, np.uint8)
+    offsets = cells.buffers()[1]
+    starts = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells)]
+    for places in (starts, starts + 1):
+        shaped[places[bytes_of[places] == ord("0")]] = ord("0")
+    buffers = [None, offsets, pa.py_buffer(shaped)]
+    array = pa.Array.from_buffers(pa.string(), len(cells), buffers, 0, cells.offset)
+    return array.dictionary_encode()
+
+
+def fits(cells: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
+
+
+def spell(value: Any) -> str:
+    """A value of a workbook or of JSON. A number gets no decimal mark, so any notation fits."""
+    if isinstance(value, bool | int):
+        return f"{value}{NATIVE}".lower()
+    if not isinstance(value, float) or not math.isfinite(value):
+        return "" if value is None else str(value)
+    if value.is_integer() and abs(value) < 2**53:
+        return spell(int(value))
+    sign, digits, exponent = decimal.Decimal(repr(value)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}{NATIVE}"
+
+
+def as_written(cell: str) -> str:
+    """Without this module's marks."""
+    if cell.endswith(NATIVE) and re.fullmatch(r"-?\d+e-?\d+.", cell):
+        return repr(float(cell[:-1]))
+    return "NA" if cell == QUOTED_NA else cell.removesuffix(NATIVE)
 
 
 def fold_name(text: str) -> str:
@@ -36,22 +96,6 @@ def fold_name(text: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
-def stack(parts: list[TextTable]) -> TextTable:
-    """Several files as one table. Their columns match by name."""
-    first = parts[0]
-    names = first.table.column_names
-    for part in parts[1:]:
-        if differing := sorted(set(names) ^ set(part.table.column_names)):
-            raise DTreeError(
-                f"{first.source} and {part.source} differ in the columns {listing(differing)}.",
-                "Name only the files of one table, with a glob if need be.",
-            )
-    tables = [part.table.select(names) for part in parts]
-    categories = {
-        name: list(dict.fromkeys(v for part in parts for v in part.categories.get(name, ())))
-        for name in first.categories
-    }
-    table = pa.concat_tables(tables, promote_options="permissive")
-    return TextTable(
-        table, first.source, first.separator, first.quotes_text, first.texts, categories
-    )
+def mixed_shapes(name: str) -> DTreeError:
+    problem = f"Column {name!r} mixes lists or objects with other values."
+    return DTreeError(problem, "Give it one shape in every row.", column=name)

@@ -1,100 +1,82 @@
 """Finds the table among the rows of a CSV file or a sheet: its title, header, body and totals."""
 
+import itertools
 import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.tables.options import ReadOptions
-from dtree_spark.tables.text.cells import QUOTED_NA, column_of, fold_name
-from dtree_spark.tables.text.guess import MISSING_WORDS
+from dtree_spark.tables.text import cells as text
+from dtree_spark.tables.text.cells import MISSING_WORDS, NATIVE, as_written, clean, fold_name
 from dtree_spark.views.words import count_text
 
 Row = list[str]
-log = logging.getLogger("dtree_spark")
 _TITLE_ROWS = 50
 _EVIDENCE_ROWS = 500
 _WORD_ABOVE_NUMBERS = 3  # votes for a header
 _FIGURE = re.compile(r"[-+$€£¥ ]*[.,]?\d[-+\d.,:/'eET %€]*|(?i:[-+]?inf(inity)?)")
 _YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(
-    r"(?i)(grand )?totals?:?|sum(me)?|gesamt\w*|totale|totaal|итого|合计|总计|合計|總計"
-)
+_TOTAL = r"(?i:(grand )?totals?:?|sum(me)?|gesamt\w*|totale|totaal|итого|合计|总计|合計|總計)"
+# Searching for these spares most columns the pattern.
+_TOTAL_HINTS = [hint.encode() for hint in ("tota", "sum", "gesamt", "того", "ТОГО", "计", "計")]
 
 
 @dataclass(frozen=True)
 class Layout:
-    table: pa.Table
-    places: list[int]  # each column's position in a row
-    width: int
-    above: list[Row]  # titles and units
-    header: Row | None
+    names: tuple[str, ...] = ()
+    start: int = 0  # the rows above the data
+    header: tuple[str, ...] | None = None
+    least: int = 0  # cells in a row
+    unnamed: frozenset[str] = frozenset()  # columns that count only if they hold something
+    notes: tuple[tuple[int, str], ...] = ()  # for the log, each with its level
+    separator: str | None = None
+    quotes_text: bool = False
+    is_standard: bool = True  # whether each block was quoted as RFC 4180 says, and ended a row
 
 
-def find_table(rows: list[Row], source: str, options: ReadOptions, known: Sequence[str]) -> Layout:
-    """`known` holds the names that a model expects."""
-    skip = options.skip or 0
-    numbers = [at for at in range(skip, len(rows)) if "".join(rows[at]).strip(" \t\0\x1a\u00a0")]
+def find_layout(
+    rows: list[Row], source: str, options: ReadOptions, known: Sequence[str], keeps_rows: bool
+) -> Layout:
+    """From a file's first rows. `known` holds the names that a model expects."""
+    skip, notes = options.skip or 0, []
+    filled = (at for at in range(skip, len(rows)) if "".join(rows[at]).strip(" \t\0\x1a\u00a0"))
+    numbers = list(itertools.islice(filled, _EVIDENCE_ROWS))
     if not numbers:
-        raise DTreeError(f"{source} is empty.", "Give a file that holds a table.")
-    opening = [[cell.strip() for cell in rows[at]] for at in numbers[:_EVIDENCE_ROWS]]
-    start = 0 if options.skip is not None else _start(opening)
-    above = rows[:skip] + [rows[at] for at in numbers[:start]]
-    if start:
-        log.info(
-            "Passed over %s above the table, from %s",
-            count_text(start, "row"),
-            row_text(opening[0]),
-        )
-    first, numbers = rows[numbers[start]], numbers[start:]
-    has_header = options.header
-    if has_header is None:
-        has_header = _is_header(opening[start], opening[start + 1 :], known)
-    header = first if has_header else None
-    if not header and options.header is None:
-        log.info("Took the first row for data, not names; --header says otherwise")
-    if header:  # it recurs where files were joined
-        numbers = [at for at in numbers if rows[at] != header]
-    if header and len(numbers) > 2 and _is_units(opening[start + 1], opening[start + 2 :]):
-        above.append(rows[numbers.pop(0)])
-        log.info("Left out the row of units %s", row_text(above[-1]))
-    if len(numbers) > 2 and _is_total(rows[numbers[-1]], [rows[at] for at in numbers[:-1]]):
-        log.info("Left out the row of totals %s", row_text(rows[numbers.pop()]))
-
-    body = [rows[at] for at in numbers]
-    titles = header or [""] * len(first)
-    if header and _has_row_names(header, body):
-        titles = ["", *header]
-    width = len(titles)
-    needed = _extent(titles) if header else width
-    for at, row in zip(numbers, body, strict=True):
-        if len(row) != width:
-            if len(row) < needed or _extent(row) > width:
-                raise ragged(f"Row {at + 1:,} of {source}", row_text(row), width, len(row))
-            row[:] = (row + [""] * width)[:width]
-
-    columns = [column_of(values) for values in zip(*body, strict=True)] or [column_of([])] * width
-    titles = [title.replace(QUOTED_NA, "NA") for title in column_of(titles).to_pylist()]
-    places = [
-        at for at in range(width) if titles[at] or pc.any(pc.not_equal(columns[at], "")).as_py()
-    ]
-    if not header:  # an empty column keeps its place, since places are all the names there are
-        places = list(range(places[-1] + 1))
-    elif not titles[0]:
-        titles[0] = "row_id"  # pandas' index and R's row names
-    names = _distinct([titles[at] or f"column{at + 1}" for at in places])
-    return Layout(pa.table([columns[at] for at in places], names), places, width, above, header)
+        raise DTreeError(f"{source} is empty.", "Give a file that holds a table.", kind="file")
+    opening = [[as_written(cell).strip() for cell in rows[at]] for at in numbers]
+    if start := 0 if options.skip is not None else _start(opening):
+        above = f"{count_text(start, 'row')} above the table, from {row_text(opening[0])}"
+        notes.append((logging.WARNING, f"Passed over {above}"))
+    first, *below = opening[start:]
+    has_header = _is_header(first, below, known) if options.header is None else options.header
+    if not has_header:
+        if options.header is None:
+            notes.append((logging.INFO, "Took the first row for data; --header says otherwise"))
+        names = tuple(f"column{at + 1}" for at in range(len(first)))
+        return Layout(names, numbers[start], None, len(first), frozenset(names), tuple(notes))
+    last, below = numbers[start], [row for row in below if row != first]
+    if not keeps_rows and len(below) > 2 and _is_units(below[0], below[1:]):
+        notes.append((logging.WARNING, f"Left out the row of units {row_text(below.pop(0))}"))
+        last = numbers[start + 1]
+    titles = clean(pa.array([""] * _has_row_names(first, below) + first, pa.string())).to_pylist()
+    given = [title or (f"column{at + 1}" if at else "row_id") for at, title in enumerate(titles)]
+    names = _distinct(given)
+    for title, name in zip(given, names, strict=True):
+        if name != title:
+            notes.append((logging.WARNING, f"Renamed a second column {title!r} to {name!r}"))
+    unnamed = frozenset(name for name, title in zip(names, titles, strict=True) if not title)
+    return Layout(names, last + 1, tuple(titles), _extent(titles), unnamed, tuple(notes))
 
 
-def ragged(where: str, row: str, width: int, found: int | None = None) -> DTreeError:
-    count = "another number of cells" if found is None else f"{found:,} cell{'s' * (found != 1)}"
+def ragged(where: str, row: str, width: int, found: int) -> DTreeError:
     return DTreeError(
-        f"{where} has {count} where the table has {width:,}: {row}.",
+        f"{where} has {count_text(found, 'cell')} where the table has {width:,}: {row}.",
         "Mend or remove the row; a cell that holds the separator needs quotes. --separator and "
         "--skip set the layout.",
         kind="row",
@@ -102,9 +84,30 @@ def ragged(where: str, row: str, width: int, found: int | None = None) -> DTreeE
     )
 
 
+def rows_like(table: pa.Table, patterns: Sequence[str]) -> np.ndarray:
+    """The positions of the rows whose cells fit the patterns, of which the first is the rarest."""
+    rows = np.arange(len(table))
+    for column, pattern in zip(table.columns, patterns, strict=True):
+        rows = rows[text.fits(clean(column.take(rows).combine_chunks()), pattern)]
+    return rows
+
+
+def total_rows(table: pa.Table) -> np.ndarray:
+    """Rows of a word such as Total, in one of the first columns, and else nothing but figures."""
+    found = [np.empty(0, int)]
+    texts = [at for at, kind in enumerate(table.schema.types) if kind == pa.string()]
+    for at in texts[:3]:
+        held = text.content(table.column(at).combine_chunks()).lower()
+        if any(hint in held for hint in _TOTAL_HINTS):
+            others = {other: f"|{_FIGURE.pattern}|.*{NATIVE}" * (other > at) for other in texts}
+            patterns = {at: _TOTAL} | others | {at: _TOTAL}
+            found.append(rows_like(table.select([*patterns]), [*patterns.values()]))
+    return np.unique(np.concatenate(found))
+
+
 def row_text(row: Row) -> str:
-    text = ", ".join(row[: _extent(row)]).replace(QUOTED_NA, "NA")
-    return repr(text if len(text) <= 80 else f"{text[:77]}...")
+    shown = ", ".join(map(as_written, row[: _extent(row)]))
+    return repr(shown if len(shown) <= 80 else f"{shown[:77]}...")
 
 
 def _extent(row: Row) -> int:
@@ -173,22 +176,12 @@ def _votes(row: Row, below: list[Row]) -> float:
 def _is_units(row: Row, below: list[Row]) -> bool:
     """No figure and no cell that recurs: only words in brackets, or above several numbers."""
     cells = [(at, cell) for at, cell in enumerate(row) if cell not in MISSING_WORDS]
-    if any(
-        _FIGURE.fullmatch(c) or [c] in (other[at : at + 1] for other in below) for at, c in cells
-    ):
+    recurs = any([cell] == other[at : at + 1] for at, cell in cells for other in below)
+    if recurs or any(_FIGURE.fullmatch(cell) for _, cell in cells):
         return False
     if cells and all(re.fullmatch(r"\(.*\)|\[.*\]", cell) for _, cell in cells):
         return True
     return sum(_votes([""] * at + [cell], below) == _WORD_ABOVE_NUMBERS for at, cell in cells) > 1
-
-
-def _is_total(row: Row, above: list[Row]) -> bool:
-    """A word such as Total, in a column that lacks it, followed by nothing but figures."""
-    cells = [(at, cell.strip()) for at, cell in enumerate(row) if cell.strip()]
-    (place, word), rest = cells[0], [cell for _, cell in cells[1:]]
-    if not _TOTAL.fullmatch(word) or not rest or not all(map(_FIGURE.fullmatch, rest)):
-        return False
-    return not any(other[place : place + 1] == [row[place]] for other in above)
 
 
 def _has_row_names(header: Row, body: list[Row]) -> bool:
@@ -197,7 +190,7 @@ def _has_row_names(header: Row, body: list[Row]) -> bool:
     return numbered and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body)
 
 
-def _distinct(titles: list[str]) -> list[str]:
+def _distinct(titles: list[str]) -> tuple[str, ...]:
     """Spark does not tell names apart by their case."""
     taken: dict[str, str] = {}
     for title in titles:
@@ -205,7 +198,5 @@ def _distinct(titles: list[str]) -> list[str]:
         while name.lower() in taken:
             copy += 1
             name = f"{title}_{copy}"
-        if name != title:
-            log.info("Another column is named %r, so this one is %r", title, name)
         taken[name.lower()] = name
-    return list(taken.values())
+    return tuple(taken.values())

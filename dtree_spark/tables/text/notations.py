@@ -1,72 +1,127 @@
-"""The notations of numbers and dates that are recognised, and which of them a column may use."""
+"""The ways in which text spells numbers, truth values and times.
 
-import re
+A notation's pattern is tried on the shapes of cells, and it parses those that fit.
+"""
 
+from dataclasses import dataclass
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dtree_spark.tables.text.kinds import Kind, Number, Time, Truth, fits, takes
+from dtree_spark.tables.text.cells import NATIVE, content
 
-PROBED = 200  # distinct values, the commonest first, that pick the notation
-_UNITS = "$€£¥₹%"
-_DAYS = [
-    *(f"yyyy{mark}M{mark}d" for mark in "/-."),
-    *(f"{a}{mark}{b}{mark}{y}" for a, b in ("dM", "Md") for mark in "/-" for y in ("yyyy", "yy")),
-    "d.M.yyyy",
-    *(f"d{mark}MMM{mark}{year}" for mark in " -" for year in ("yyyy", "yy")),
-    "d MMMM yyyy",
-    "MMM d, yyyy",
-    "MMMM d, yyyy",
-]
-_CLOCKS = ["", " H:mm:ss", " H:mm", " h:mm:ss a", " h:mm a"]
-_LIKE_A_DATE = (
-    r"(\d{1,4}[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{1,4}|[A-Za-z]{3,9} \d\d?, \d{4})([T ].*)?"
+_SPACES = " \u00a0\u202f"
+_SIGN = "[-+\u2212]?"
+_GROUPERS = {"point": f",'\u2019{_SPACES}", "comma": f".'\u2019{_SPACES}"}
+_MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september"]
+_MONTHS += ["october", "november", "december"]
+_MONTH_OF = {name: at for at, month in enumerate(_MONTHS, 1) for name in (month, month[:3])}
+_MONTH_OF |= {"sept": 9} | {text: n for n in range(1, 13) for text in (f"{n}", f"{n:02}")}
+_NAME, _YEAR = "[A-Za-z]{3,9}", r"(?:\d{4}|\d\d)"
+_DAYS = {
+    "ymd": r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    # With points, a short year needs two digits everywhere, or 1.2.10 would be a date.
+    "dmy": rf"\d\d?[-/]\d\d?[-/]{_YEAR}|\d\d?\.\d\d?\.\d{{4}}|\d\d\.\d\d\.\d\d"
+    rf"|\d\d?[- /]{_NAME}[- /]{_YEAR}",
+    "mdy": rf"\d\d?[-/]\d\d?[-/]{_YEAR}|{_NAME} \d\d?,? \d{{4}}",
+}
+_CLOCK = (
+    r"(?P<H>\d\d?):(?P<M>\d\d)(?::(?P<S>\d\d)(?:[.,](?P<f>\d{1,6})\d*)?)? ?(?P<p>[AaPp][Mm])?"
+    r" ?(?P<z>Z|UTC|(?P<sign>[-+])(?P<zH>\d\d):?(?P<zM>\d\d)?)?"
 )
 
 
-def candidates(values: pa.Array, wanted: str | None, is_text: bool) -> list[Kind]:
-    """The kinds that fit the most values: one, or two that only a convention tells apart.
+@dataclass(frozen=True)
+class Number:
+    name: str  # point or comma: the decimal mark
+    unit: str = ""  # a currency's sign, or % for hundredths
 
-    Unless a family is `wanted`, there are none where most of the values fit none.
-    """
-    probe = values[:PROBED]
-    if not wanted and not len(probe):
-        return []
-    kinds: list[Kind] = []
-    if wanted in ("integer", "number") or not (wanted or is_text):
-        unit = re.search(f"[{_UNITS}]", "".join(probe.to_pylist()))
-        kinds += [Number(mark=mark, unit=unit[0] if unit else "") for mark in ".,"]
-    if wanted == "boolean" or not (wanted or is_text):
-        kinds.append(Truth())
-    if wanted == "date" or (not wanted and pc.mean(fits(probe, _LIKE_A_DATE)).as_py() >= 0.5):
-        kinds += _times(probe)
-    misfits = [kind.parse(probe).null_count for kind in kinds]
-    if not kinds or (not wanted and min(misfits) > len(probe) / 2):
-        return []
-    best = [kind for kind, count in zip(kinds, misfits, strict=True) if count == min(misfits)]
-    rivals = [kind for kind in best if convention(kind) not in ("", convention(best[0]))]
-    found = [best[0], *rivals[: bool(convention(best[0]))]]
-    if len(found) > 1 and len(values) > PROBED:  # a rarer value may tell them apart
-        found.sort(key=lambda kind: kind.parse(values).null_count)
-    return found
+    @property
+    def pattern(self) -> str:
+        mark = "[.]" if self.name == "point" else ","
+        lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" * (self.name == "point")
+        digits = rf"(?:\d+{lakhs}|[1-9]\d{{0,2}}(?:[{_GROUPERS[self.name]}]\d{{3}})+)"
+        number = rf"(?:{digits}(?:{mark}\d*)?|{mark}\d+)"
+        plain = rf"{_SIGN}(?:{number}(?:[eE][-+]?\d+)?{NATIVE}?|(?i:inf|infinity))"
+        unit = f"[{_SPACES}]?[{self.unit}][{_SPACES}]?"
+        before = "" if self.unit == "%" else f"|{_SIGN}{unit}{number}|{unit}-{number}"
+        return f"{plain}|{_SIGN}{number}{unit}{before}" if self.unit else plain
 
-
-def convention(kind: Kind) -> str:
-    """The value of --decimal or --dates that a kind follows, if any."""
-    if isinstance(kind, Number):
-        return "point" if kind.mark == "." else "comma"
-    if isinstance(kind, Time) and kind.patterns and re.match(r"[dM]\W[dM]\W", kind.patterns[0]):
-        return "dmy" if kind.patterns[0][0] == "d" else "mdy"
-    return ""
+    def parse(self, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
+        held = content(cells)
+        steps = dict.fromkeys(f"+{NATIVE}{_GROUPERS[self.name]}{self.unit}", "")
+        steps |= {"%": "e-2", "\u2212": "-"} | ({",": "."} if self.name == "comma" else {})
+        for old, new in steps.items():
+            if old.encode()[0] in held:  # one byte is found far quicker than several
+                cells = pc.replace_substring(cells, old, new)
+        if kind == pa.int64() and b"." in content(cells):
+            cells = pc.replace_substring_regex(cells, r"^(-?)(\d*)\.0*$", r"\10\2")
+        return cells.cast(kind or pa.float64())
 
 
-def _times(probe: pa.Array) -> list[Kind]:
-    kinds: list[Kind] = [Time("date"), Time("timestamp_ntz"), Time("timestamp")]
-    if any(takes(kind, probe) for kind in kinds):
-        return kinds
-    if pc.any(pc.match_substring(probe, ":")).as_py():
-        spelt = [Time("timestamp_ntz", tuple(day + clock for clock in _CLOCKS)) for day in _DAYS]
-    else:
-        spelt = [Time("date", (day,)) for day in _DAYS]
-    few = probe[:5]
-    return kinds + [kind for kind in spelt if kind.parse(few).null_count < len(few)]
+@dataclass(frozen=True)
+class Truth:
+    name, unit = "truth", ""
+    pattern = f"(?i:true|false){NATIVE}?"
+
+    def parse(self, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
+        return pc.starts_with(cells, "t", ignore_case=True)
+
+
+@dataclass(frozen=True)
+class Time:
+    name: str  # ymd, dmy, mdy, or clock for a time of day, which is put on 1970-01-01
+    unit = ""
+
+    @property
+    def pattern(self) -> str:
+        return _CLOCK if self.name == "clock" else f"(?:{_DAYS[self.name]})(?:(?:T|,? +){_CLOCK})?"
+
+    def parse(self, cells: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
+        """Null where there is no such day or hour."""
+        order = "" if self.name == "clock" else self.name
+        day = "[-/., ]+".join(rf"(?P<{part}>\d+|[A-Za-z]+)" for part in order)
+        fields = pc.extract_regex(cells, f"^{day}(?:[T, ]*{_CLOCK})?$")
+
+        def number(name: str) -> np.ndarray:
+            return pc.utf8_lpad(fields.field(name), 1, "0").cast(pa.int64()).to_numpy()
+
+        def is_one_of(name: str, *texts: str) -> np.ndarray:
+            found = pc.is_in(pc.ascii_lower(fields.field(name)), pa.array(texts))
+            return found.to_numpy(zero_copy_only=False)
+
+        hours, minutes, seconds = number("H"), number("M"), number("S")
+        most = np.where(is_one_of("p", ""), 23 if order else 99, 12)  # 24:00 and durations
+        is_sound = (hours <= most) & (minutes < 60) & (seconds < 60)
+        hours = np.where(is_one_of("p", ""), hours, hours % 12 + 12 * is_one_of("p", "pm"))
+        ahead = (60 * number("zH") + number("zM")) * (1 - 2 * is_one_of("sign", "-"))
+        micros = ((60 * hours + minutes - ahead) * 60 + seconds) * 10**6
+        micros += pc.utf8_rpad(fields.field("f"), 6, "0").cast(pa.int64()).to_numpy()
+        if order:
+            years, days = number("y"), number("d")
+            is_short = pc.binary_length(fields.field("y")).to_numpy() == 2
+            years = years + is_short * np.where(years < 69, 2000, 1900)
+            places = pc.index_in(pc.ascii_lower(fields.field("m")), pa.array([*_MONTH_OF]))
+            months = np.array([*_MONTH_OF.values(), 0])[places.fill_null(-1).to_numpy()]
+            first = ((years - 1970) * 12 + months - 1).astype("M8[M]")
+            dates = first.astype("M8[D]") + (days - 1).astype("m8[D]")
+            is_sound &= (years > 0) & (months > 0) & (dates.astype("M8[M]") == first)
+            micros += dates.astype("M8[us]").astype(np.int64)
+        return pa.array(micros, pa.timestamp("us"), mask=~is_sound).cast(kind or pa.timestamp("us"))
+
+
+type Notation = Number | Truth | Time
+
+# Of two that fit as many cells, the earlier is meant.
+NOTATIONS: list[Notation] = [
+    *(Number(mark, unit) for unit in ("", *"$€£¥₹%") for mark in ("point", "comma")),
+    Truth(),
+    *map(Time, ("ymd", "dmy", "mdy", "clock")),
+]
+RIVALS = {"point": "comma", "comma": "point", "dmy": "mdy", "mdy": "dmy"}
+# What any notation is made of. It spares most text their patterns.
+ANY_NOTATION = (
+    f"(?:[-+.,:/'\u2019\u2212{_SPACES}\\d$€£¥₹%{NATIVE}]|"
+    f"(?i:[etz]|[ap]m|utc|inf|infinity|true|false|{'|'.join(filter(str.isalpha, _MONTH_OF))}))+"
+)

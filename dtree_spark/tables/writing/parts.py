@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 lazy import pyarrow.parquet as pq
 lazy from pyspark.ml.linalg import VectorUDT
 lazy from pyspark.sql import DataFrame
 lazy from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from dtree_spark.spark.dataframes import sql
-from dtree_spark.tables.text.kinds import FORMULA
+from dtree_spark.tables.text.cells import FORMULA
 from dtree_spark.views.words import spreadsheet_text
 
 Vectors = dict[str, dict[str, Any]]  # columns of lists to store as ML vectors, with their metadata
@@ -65,15 +66,17 @@ def _as_cells(frame: DataFrame) -> DataFrame:
 
 
 def csv_by_arrow(batches: Iterator[pa.Table], folder: Path, separator: str) -> None:
-    """Spelt as by Spark. Arrow's own writer would quote every text, and write 1.0 as 1."""
+    """Spelt as by Spark. Arrow quotes all text or none, so a batch gets quotes if it needs any."""
     with open(folder / f"{_PART}.csv", "wb") as part:
         for batch in batches:
-            cells = [_spell(column.combine_chunks(), separator) for column in batch.columns]
-            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-            part.writelines(line + b"\n" for line in lines.cast(pa.binary()).to_pylist())
+            cells = [_spell(column.combine_chunks()) for column in batch.columns]
+            special = (pc.match_substring_regex(each, f'^$|["\r\n{separator}]') for each in cells)
+            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator)
+            options.quoting_style = "needed" if any(s.true_count for s in special) else "none"
+            pyarrow.csv.write_csv(pa.table(cells, batch.column_names), part, options)
 
 
-def _spell(values: pa.Array, separator: str) -> pa.Array:
+def _spell(values: pa.Array) -> pa.Array:
     texts = values.cast(pa.string())
     if pa.types.is_timestamp(values.type):
         return pc.replace_substring(texts, " ", "T")
@@ -88,9 +91,7 @@ def _spell(values: pa.Array, separator: str) -> pa.Array:
         return texts
     matches, joined = pc.match_substring_regex, pc.binary_join_element_wise
     runs = pc.and_not(matches(texts, _FORMULA), matches(texts, _SIGNED_NUMBER))
-    texts = pc.if_else(runs, joined("'", texts, ""), texts)
-    quoted = joined('"', pc.replace_substring(texts, '"', '""'), '"', "")
-    return pc.if_else(matches(texts, f'^$|["\r\n{separator}]'), quoted, texts)
+    return pc.if_else(runs, joined("'", texts, ""), texts)
 
 
 def parquet_by_arrow(batches: Iterator[pa.Table], folder: Path, vectors: Vectors) -> None:

@@ -60,6 +60,10 @@ SAVED = {
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "json lines": FRAME.to_json(orient="records", lines=True),
     "json by column": FRAME.to_json(),
+    "json by rows": FRAME.to_json(orient="split"),
+    "json under data": FRAME.to_json(orient="table", index=False),
+    "json in utf-16": FRAME.to_json(orient="records", force_ascii=False).encode("utf-16"),
+    "joined with marks": CLEAN.replace("Oslo", "\ufefftown,price,rooms,sold\nOslo"),
     "comments": "# made, by, the, shop\n# v2\n" + CLEAN,
     "json array": FRAME.to_json(orient="records", indent=2),
 }
@@ -130,6 +134,26 @@ def test_chinese_in_gbk(read):
     assert read(text.encode("gbk")) == read(text)
 
 
+@pytest.mark.parametrize("rows_above", [3, 50_000])
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1252", "café crème"),
+        ("cp1252", "Tromsø Århus"),
+        ("cp1252", "£x 20°C it\u2019s"),
+        ("cp1252", "España Peñíscola"),
+        ("cp1250", "Łódź Kraków Gdańsk"),
+        ("cp1251", "Москва"),
+        ("cp1253", "Αθήνα Πάτρα"),
+        ("shift_jis", "東京 大阪 札幌"),
+    ],
+)
+def test_a_few_words_tell_the_encoding_wherever_they_stand(read, encoding, words, rows_above):
+    cities = ["Oslo"] * rows_above + words.split()
+    text = "city,n\n" + "".join(f"{city},1\n" for city in cities)
+    assert read(text.encode(encoding))["city"].to_pylist() == cities
+
+
 def test_files_without_a_header_keep_their_first_row(read):
     words = read("young\tno\nyoung\tyes\nold\tno\nold\tyes\n")
     assert words.to_pydict()["column1"] == ["young", "young", "old", "old"]
@@ -170,6 +194,8 @@ DAY, MOMENT = dt.date(2024, 1, 31), dt.datetime(2024, 1, 31, 13, 5)
         (["1e-3", "-inf", "NaN", ".5"], [0.001, -float("inf"), None, 0.5]),
         (["TRUE", "false"], [True, False]),
         (["\u2212a", "b"], ["\u2212a", "b"]),
+        (["\u22122.5", "1,00,000"], [-2.5, 100_000.0]),
+        (["0:05", "24:00"], [dt.datetime(1970, 1, 1, 0, 5), dt.datetime(1970, 1, 2)]),
         (["Yes", "No"], ["Yes", "No"]),
         (["1", "2", "more", "more"], ["1", "2", "more", "more"]),
         (["1", "2", "3", "none", "1", "none"], ["1", "2", "3", "none", "1", "none"]),
@@ -212,6 +238,12 @@ def test_a_stray_word_is_named_and_each_remedy_works(column):
     assert column(cells, types={"x": "text"}) == cells
 
 
+@pytest.mark.parametrize("odd", [["unknown"] * 400, [f"<{n}" for n in range(400)]])
+def test_many_numbers_never_become_categories_for_the_sake_of_odd_cells(column, odd):
+    with pytest.raises(DTreeError, match=f"holds '{odd[0]}' among its numbers"):
+        column([*map(str, range(300)), *odd])
+
+
 def test_codes_that_are_mostly_digits_are_text(column):
     codes = [*map(str, range(100, 400)), *(f"V{n}" for n in range(10))]
     assert column(codes) == codes
@@ -226,7 +258,7 @@ def test_codes_that_are_mostly_digits_are_text(column):
         ("", {}, "is empty"),
         (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "is not text in utf-8"),
         (CLEAN, {"types": {"prize": "text"}}, "Did you mean 'price'"),
-        (CLEAN, {"types": {"price": "integer"}}, "holds '1.5' among its whole numbers"),
+        (CLEAN, {"types": {"price": "integer"}}, "holds '0.25' among its whole numbers"),
         (CLEAN, {"seperator": ";"}, "Did you mean 'separator'"),
         ('{"a": 1}\n{"a": \n', {}, "Line 2 .* is not JSON"),
         ("@relation r\n@attribute a {x}\n@data\ny\n", {}, "as ARFF: .*y.*line 4"),
@@ -253,18 +285,20 @@ def test_a_folder_or_glob_is_one_table_whose_columns_match_by_name(tmp_path):
             "y": ["p", "q"],
         }
     (tmp_path / "c.csv").write_text("x,z\n1,p\n")
-    with pytest.raises(DTreeError, match="differ in the columns 'y', 'z'"):
+    assert Source(str(tmp_path), ReadOptions()).table["z"].to_pylist() == [None, None, "p"]
+    (tmp_path / "d.csv").write_text("name,town\nAnn,Oslo\n")
+    with pytest.raises(DTreeError, match="differ in the columns 'name', 'town'"):
         Source(str(tmp_path), ReadOptions())
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(limits, "DRIVER_BYTES", 1 << 20)
+def test_what_must_be_read_whole_is_refused_past_the_limit(read, monkeypatch):
+    monkeypatch.setattr(limits, "WHOLE_BYTES", 1 << 20)
     with pytest.raises(DTreeError, match="over 1 MB"):
-        read(zipped("a\n" * (1 << 20)), "t.zip")
+        read(zipped("@relation r\n" + "%\n" * (1 << 20)), "t.arff.zip")
 
 
 def test_what_is_left_out_is_logged(read, caplog):
-    with caplog.at_level(logging.INFO, "dtree_spark"):
+    with caplog.at_level(logging.WARNING, "dtree_spark"):
         read("Sales\n" + SAVED["totals"])
     assert "'Sales'" in caplog.text
     assert "'Total, 1202.25, 9'" in caplog.text
