@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reas
 # One small kernel: it tells the copies of a hash apart.
 WORKER = """
 import sys, numpy as np, dtree_spark
-from dtree_spark.learn.keys import _CopyCounter
+from dtree_spark.data.keys import _CopyCounter
 assert dtree_spark.__file__.startswith(sys.argv[1])
 assert len(set(_CopyCounter().distinguish(np.ones(5, np.uint64)))) == 5
 """

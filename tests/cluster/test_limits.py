@@ -23,11 +23,11 @@ from pyspark.ml.linalg import SparseVector
 from dtree_spark import DTreeError, load
 from dtree_spark.data.frames import FrameSource
 from dtree_spark.learn.fit import Training
-from dtree_spark.model import limits
-from dtree_spark.settings import Settings
+from dtree_spark.common import limits
+from dtree_spark.settings.parameters import Settings
 
 def fit(columns, **settings):
-    fit_frame(pd.DataFrame(columns), Settings.of(**settings))
+    Training(FrameSource.from_pandas(pd.DataFrame(columns)), Settings.of(**settings)).model()
 
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))  # with room to compile the kernels
 resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
@@ -94,7 +94,7 @@ def test_the_docs_state_the_limits_in_force():
         "Categories of one column": f"{limits.CATEGORIES:,}",
         "One node's histogram": f"{limits.HISTOGRAM_BYTES >> 20} MB",
         "A model": f"{limits.MODEL_BYTES >> 30} GB",
-        "ARFF, Excel, zip and xz files": f"{table_limits.DRIVER_BYTES >> 20} MB",
+        "What must be read whole": f"{table_limits.WHOLE_BYTES >> 20} MB",
     }
     assert [name for name, limit in stated.items() if f"| {name} | {limit}" not in page] == []
 

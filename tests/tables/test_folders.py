@@ -1,6 +1,8 @@
 """A folder is the table that it holds."""
 
+import base64
 import json
+import struct
 
 import deltalake
 import pandas as pd
@@ -36,6 +38,24 @@ def test_delta_is_read_at_its_current_version(spark, tmp_path):
     assert sorted(read_table(spark, tmp_path).collect()) == [("007", 1), ("12", 3)]
     with pytest.raises(DTreeError, match="Delta"):
         read_table(spark, tmp_path / "*.parquet")
+
+
+def test_rows_in_a_deletion_vector_are_gone(spark, tmp_path):
+    """The log is written as Delta's protocol says, since deltalake rewrites files instead."""
+    deltalake.write_deltalake(tmp_path, pd.DataFrame({"sold": [1, 2, 3]}))
+    log = tmp_path / "_delta_log" / f"{0:020}.json"
+    actions = {k: v for line in log.read_text().splitlines() for k, v in json.loads(line).items()}
+    features = dict.fromkeys(["readerFeatures", "writerFeatures"], ("deletionVectors",))
+    actions["protocol"] = {"minReaderVersion": 3, "minWriterVersion": 7} | features
+    second_row = struct.pack("<IQIIIHHIH", 1681511377, 1, 0, 12346, 1, 0, 0, 16, 1)  # as Roaring
+    actions["add"]["deletionVector"] = {
+        "storageType": "i",
+        "pathOrInlineDv": base64.z85encode(second_row + bytes(2)).decode(),
+        "sizeInBytes": len(second_row),
+        "cardinality": 1,
+    }
+    log.write_text("\n".join(json.dumps({kind: action}) for kind, action in actions.items()))
+    assert sorted(read_table(spark, tmp_path).collect()) == [(1,), (3,)]
 
 
 def test_a_stream_counts_only_what_it_committed(tmp_path):
