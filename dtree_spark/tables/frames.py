@@ -36,6 +36,7 @@ def spark_schema(schema: pa.Schema, metadata: Metadata) -> types.StructType:
 
 def of_table(spark: SparkSession, table: pa.Table, metadata: Metadata) -> DataFrame:
     schema = spark_schema(table.schema, metadata)
+    table = table.combine_chunks()  # Spark would take an empty chunk for the table's end
     if any("ml_attr" in own for own in metadata.values()):  # only a task can hand Spark vectors
         return in_tasks(spark.createDataFrame(table), partial(map, pa.table), schema)
     return spark.createDataFrame(table, schema)
@@ -56,7 +57,7 @@ def _batches(
 ) -> Iterator[pa.RecordBatch]:
     with failures.tag_mistakes():
         for table in read(rows):
-            yield from table.to_batches(_BATCH_ROWS)
+            yield from filter(len, table.to_batches(_BATCH_ROWS))
 
 
 def columnar(spark: SparkSession, files: Sequence[File], format: str, keys: pa.Table) -> DataFrame:
