@@ -1,11 +1,14 @@
 """What differs between a classic session and Spark Connect."""
 
 import contextlib
+import copyreg
+import operator
 import os
 import re
 import shutil
 import sys
 import threading
+import types
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,9 @@ _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
 _BATCH_BYTES = "spark.sql.execution.arrow.maxBytesPerBatch"
 _UNWEIGHED = 2**31 - 1
 _swapping_python = threading.Lock()
+
+# A function that is sent to tasks takes its globals along, and a lazy import cannot be pickled.
+copyreg.pickle(types.LazyImportType, lambda name: (operator.getitem, ([name.resolve()], 0)))
 
 
 def context(spark: SparkSession) -> Any:

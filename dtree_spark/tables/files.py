@@ -202,7 +202,8 @@ def _walk(path: Path) -> Iterator[Path]:
         yield path
         return
     for entry in sorted(path.iterdir()):
-        if not _is_hidden(entry.name) and entry.exists():
+        is_note = entry.stem.upper() in ("README", "LICENSE", "LICENCE")
+        if not (_is_hidden(entry.name) or is_note) and entry.exists():
             yield from _walk(entry)
 
 

@@ -15,7 +15,7 @@ _BY_CATALOG = {"Iceberg": "metadata/*.metadata.json", "Hudi": ".hoodie/hoodie.pr
 
 def keys_of(name: str, roots: Sequence[str]) -> dict[str, str]:
     """From the folders named key=value between the source and one of its files."""
-    below = next((name.rpartition(f"{root}/")[2] for root in roots if f"{root}/" in name), name)
+    below = next((name.partition(f"{root}/")[2] for root in roots if f"{root}/" in name), name)
     pairs = re.findall(r"([^/=]+)=([^/]*)/", below) if roots else []
     unquote = urllib.parse.unquote
     return {unquote(key): "" if value == _NO_KEY else unquote(value) for key, value in pairs}

@@ -147,7 +147,7 @@ class Source:
     def _roots(self) -> tuple[str, ...]:
         """The source's path up to any glob, without the scheme that Spark may spell otherwise."""
         path = str(local_path(self.name) or re.sub(r"^\w+:(//[^/]*)?", "", self.name)).rstrip("/")
-        if any(file.name.endswith(path) for file in self.files):  # it names one file
+        if f"/{self.files[0].name}".endswith(f"/{path.lstrip('/')}"):  # it names one file
             return ()
         return (re.sub(r"/?[^/]*[*?[{].*", "", path) or "\0",)
 
@@ -175,14 +175,14 @@ class Source:
             return False
 
         self.files = files.stored_files(spark, self.name)
+        if not self.files:
+            raise DTreeError(f"{self.name} holds no data.", "Give the path of a table.")
         if self._roots and folders.is_delta(self.name, holds):
             try:
                 return spark.read.format("delta").load(self.name)
             except Exception:  # whichever way this Spark says that it lacks the connector
                 remedy = "Start Spark with Delta's connector, or copy the table to this machine."
                 raise DTreeError(f"{self.name} is a Delta table.", remedy, kind="file") from None
-        if not self.files:
-            raise DTreeError(f"{self.name} holds no data.", "Give the path of a table.")
         self._read_if_small()
         return None
 

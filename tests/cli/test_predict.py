@@ -51,7 +51,7 @@ def test_added_columns_are_named_by_flags_and_never_replace_the_inputs(command, 
 def test_json_lines_and_gzip(command, weather, days):
     command("predict", weather, days, "--output", "scored.jsonl")
     first = json.loads(Path("scored.jsonl").read_text().splitlines()[0])
-    assert (first["id"], first["amount"], first["prediction"]) == ("007", 1.5, "no")
+    assert (first["id"], first["amount"], first["prediction"]) == ("007", "1.50", "no")
     command("predict", weather, days, "--output", "scored.tsv.gz")
     assert list(pd.read_csv("scored.tsv.gz", sep="\t")["prediction"]) == ["no", "yes"]
 
@@ -67,10 +67,9 @@ def test_an_output_is_replaced_only_when_told_and_only_by_a_whole_one(
     assert predictions() == [("007", "no"), ("008", "yes")]
     assert "--overwrite" in command("predict", weather, days, "--output", output, status=2).err
     monkeypatch.setattr(limits, "SMALL_BYTES", 0)
-    monkeypatch.setattr(limits, "SAMPLE_BYTES", len(DAYS))
     Path(days).write_text(DAYS + "009,ragged\n")
     failed = command("predict", weather, days, "--output", output, "--overwrite", status=2)
-    assert "009,ragged" in failed.err
+    assert "009, ragged" in failed.err
     assert predictions() == [("007", "no"), ("008", "yes")]
     Path(days).write_text(DAYS.replace("sunny", "overcast"))
     command("predict", weather, days, "--output", output, "--overwrite")

@@ -62,11 +62,13 @@ def test_the_users_configuration_is_not_overridden(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_local_spark_starts_without_noise_and_leaves_nothing_behind(tmp_path):
-    words = (sys.executable, "-m", "dtree_spark.cli", "train", "example:weather", "--quiet")
-    done = run(*words, "--algorithm", "id3", *ON_SPARK, cwd=tmp_path, PYSPARK_PYTHON=sys.executable)
-    assert (done.returncode, done.stderr, os.listdir(tmp_path)) == (0, "", [])
-    assert "outlook = overcast: yes" in done.stdout
+def test_a_local_spark_reads_large_text_without_noise_and_leaves_nothing_behind(tmp_path):
+    rows = "".join(f"{n % 2},{'x' * 900},{('no', 'yes')[n % 2]}\n" for n in range(10_000))
+    (tmp_path / "t.csv").write_text(f"odd,note,answer\n{rows}")
+    words = (sys.executable, "-m", "dtree_spark.cli", "train", "t.csv", "--quiet")
+    done = run(*words, "--algorithm", "id3", cwd=tmp_path, PYSPARK_PYTHON=sys.executable)
+    assert (done.returncode, done.stderr, os.listdir(tmp_path)) == (0, "", ["t.csv"])
+    assert ": yes (5000" in done.stdout
 
 
 @pytest.mark.slow

@@ -35,6 +35,9 @@ def score(command):
         (DAYS, "x,n\n08/01/2024,a\n01/08/2024,b\n", []),
         (DAYS, "x,n\n01/28/2024,a\n08/01/2024,b\n", []),
         (DAYS, "x,n\n2024-01-08,a\n2024-08-01,b\n", []),
+        (PLAIN, "x\n1,5\n8,5\n", []),
+        (CLOCKS, "X\n8:05 AM\n8:05 PM\n", []),
+        ("x,y\n" + "New York,low\nSan José,high\n" * 2, "x\nNew York\nSan José\n", []),
         (SHARES, "x,n\n15%,a\n85%,b\n", []),
         (CLOCKS, "x,n\n8:05,a\n8:05 PM,b\n", []),
         (PLAIN + "-9,high\n-9,high\n", "x,n\n1,a\n-9,b\n", ["--missing=-9"]),
@@ -49,6 +52,8 @@ def test_a_notation_is_remembered_unless_the_file_shows_another(score, training,
     ("training", "new", "message"),
     [
         (SHARES, "x,n\n15,a\n85,b\n", "'x' is in plain numbers, but the model was trained on %"),
+        (SHARES, "x,n\n5,a\n20%,b\n30%,c\n", "'5', which does not fit the notation"),
+        (PLAIN, "x,n\n20,5,a\n", "has 3 cells where the table has 2"),
         (PLAIN, "x,n\n1%,a\n8%,b\n", "'x' is in %"),
         ("low,1,5\nlow,2,7\nhigh,8,5\nhigh,9,7\n", "1,7\n9,5\n", "has no header and 2 columns"),
     ],
@@ -65,6 +70,13 @@ def test_every_row_is_answered_and_other_columns_stay_as_they_were(score, comman
     assert [row["note"] for row in scored] == notes
     command("predict", "m.json", "new.csv", "--output", "out.parquet")
     assert pd.read_parquet("out.parquet")["note"].fillna("").tolist() == notes
+
+
+def test_long_whole_numbers_of_json_keep_their_digits(score, command):
+    score(PLAIN, PLAIN)
+    Path("new.jsonl").write_text('{"x": 1, "k": 12345678901234567891}\n{"x": 9, "k": 1}\n')
+    command("predict", "m.json", "new.jsonl", "--output", "keys.csv")
+    assert pd.read_csv("keys.csv", dtype=str)["k"].tolist() == ["12345678901234567891", "1"]
 
 
 def test_a_time_of_day_is_shown_and_given_as_one(score):

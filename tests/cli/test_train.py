@@ -48,7 +48,8 @@ def test_flags_override_the_example_config(spark, command):
         ("predict t.csv t.csv --output o.csv", "t.csv"),
         ("predict m t.csv", "--output is needed"),
         ("predict m t.csv --output ragged.csv", "ragged.csv exists. Add --overwrite"),
-        ("predict m t.csv --output . --overwrite", "which --overwrite would delete"),
+        ("predict m example:fish --output . --overwrite", "which --overwrite would delete"),
+        ("predict m t.csv --output . --overwrite", "is only a part of"),
         ("predict m t.csv --output o.xlsx", "Cannot tell how to write"),
         ("show m --format text --dialect duckdb", "--dialect does not apply"),
     ],
@@ -100,11 +101,9 @@ def test_a_forest_is_summed_up(command):
     assert out.endswith(f"Out-of-bag accuracy: {load('m').oob_score:.4f}\n")
 
 
-def test_a_large_file_is_read_again_if_whole_numbers_turn_out_to_have_fractions(
-    spark, command, monkeypatch
-):
+def test_a_late_fraction_among_whole_numbers_counts(spark, command, monkeypatch):
     monkeypatch.setattr(limits, "SMALL_BYTES", 0)
-    monkeypatch.setattr(limits, "SAMPLE_BYTES", 100)
+    monkeypatch.setattr(limits, "HEAD_BYTES", 100)
     rows = "x,y\n" + "1,a\n3,b\n" * 50
     Path("t.csv").write_text(rows + "1.5,a\n")
     command("train", "t.csv", "--prune", "none", "--model", "m")

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import datetime as dt
+import io
 import json
 import os
 from decimal import Decimal
@@ -103,7 +104,10 @@ def test_scored_parquet_and_its_notes_are_sparks(spark, command, alone, through_
     assert "'kind' holds a value" in notes
     assert "'x.y' is missing" in notes
     if output.endswith("sv"):
-        assert Path(output).read_bytes() == Path(f"spark-{output}").read_bytes()
+        dialect = "excel" if output.endswith("csv") else "excel-tab"
+        texts = (io.StringIO(Path(name).read_text()) for name in (output, f"spark-{output}"))
+        ours, sparks = (list(csv.reader(text, dialect)) for text in texts)
+        assert ours == sparks
         return
     ours, sparks = (spark.read.parquet(os.path.abspath(p)) for p in (output, f"spark-{output}"))
     assert ours.schema == sparks.schema

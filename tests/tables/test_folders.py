@@ -30,6 +30,13 @@ def test_subfolders_keys_and_every_files_columns_count(spark, tmp_path):
     ]
 
 
+def test_a_folders_name_may_recur_in_the_paths_of_its_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "csv" / "from=csv").mkdir(parents=True)
+    (tmp_path / "csv" / "from=csv" / "a.csv").write_text("x,y\n1,a\n")
+    assert Source("csv", ReadOptions()).table.to_pylist() == [{"from": "csv", "x": 1, "y": "a"}]
+
+
 def test_delta_is_read_at_its_current_version(spark, tmp_path):
     deltalake.write_deltalake(tmp_path, pd.DataFrame({"shop": ["007"], "sold": [9]}))
     rows = pd.DataFrame({"shop": ["007", "007", "12"], "sold": [1, 2, 3]})

@@ -76,7 +76,7 @@ def _check_counts(counts: RowCounts, roles: Roles) -> None:
     if not counts.usable:
         raise DTreeError(f"Every weight in {roles.weight!r} is 0.", "Give some rows a weight.")
     if unlabelled := counts.total - counts.labelled:
-        log.info(f"Left out {unlabelled:,} of {counts.total:,} rows, which have no {names}")
+        log.warning(f"Left out {unlabelled:,} of {counts.total:,} rows, which have no {names}")
 
 
 def _whole_rows(settings: Settings) -> int:

@@ -5,6 +5,7 @@ import io
 import itertools
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -12,10 +13,14 @@ import pyarrow.compute as pc
 from pyarrow.csv import ConvertOptions, InvalidRow, ParseOptions, ReadOptions, read_csv
 
 from dtree_spark.tables import limits
-from dtree_spark.tables.text.cells import QUOTED_NA
+from dtree_spark.tables.text.cells import QUOTED_NA, fold_name
 
 _SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas also stand in numbers and names
+_NO_SEPARATOR = "\x1f"
 _SNIFFED_ROWS = 200
+_NOTE = re.compile(
+    r"(?i)\(\d+ rows?\b.*\)|(sources?|notes?|quelle|exported|generated)[: ].*|[#*©].*"
+)
 
 
 class RaggedRow(Exception):
@@ -29,7 +34,12 @@ class Dialect:
     is_weka: bool = False  # whether single quotes may span separators
 
     @staticmethod
-    def of(head: str, separator: str | None) -> Dialect:
+    def of(head: str, separator: str | None, known: Sequence[str]) -> Dialect:
+        """`known` holds the names that a model expects."""
+        first, second, *_ = re.split(r"[\r\n]+", head.replace('"', "").lstrip() + "\n", maxsplit=2)
+        names, below = (set(map(fold_name, row)) for row in (known, re.split("[,;|\t]", second)))
+        if not separator and fold_name(first) in names and not names & below:
+            return Dialect(_NO_SEPARATOR)  # one column, whose commas and spaces belong to its cells
         hinted = re.match(r'"?sep=(.)"?[\r\n]', head)
         separator = separator or (hinted[1] if hinted else _separator(head))
         edge = f"[{re.escape(separator)}\r\n]"
@@ -66,14 +76,20 @@ class Dialect:
         found = [(row, reader.line_num) for row in reader]
         return [row for row, _ in found], [line for _, line in found]
 
-    def parse(self, text: str, width: int, least: int, keeps_blank: bool) -> pa.Table:
-        """Standard text as columns. A row needs `least` cells, and any beyond `width` empty."""
+    def parse(self, text: str, width: int, least: int, blank: bool, notes: set[str]) -> pa.Table:
+        """Standard text as columns. A row needs `least` cells, and any beyond `width` empty.
+
+        With `blank`, an empty line is a row. Footnotes are left out, and put among the `notes`.
+        """
         mended: dict[str, str] = {}
         ragged: list[RaggedRow] = []
 
         def mend(row: InvalidRow) -> str:
             bare = row.text.rstrip(f"{self.separator} \t\0\x1a\u00a0")
             cells = row.actual_columns - row.text[len(bare) :].count(self.separator)
+            if cells == 1 < least and _NOTE.fullmatch(bare.strip('"')):
+                notes.add(bare)
+                return "skip"
             if bare and (row.actual_columns < least or cells > width):
                 ragged.append(RaggedRow(row.text, row.actual_columns))
                 return "error"
@@ -84,7 +100,7 @@ class Dialect:
         reading = ReadOptions(use_threads=False, block_size=len(content) + 1, column_names=names)
         parsing = ParseOptions(delimiter=self.separator, newlines_in_values=True)
         parsing.invalid_row_handler = mend
-        parsing.ignore_empty_lines = not (keeps_blank and text)
+        parsing.ignore_empty_lines = not (blank and text)
         # A bare NA becomes null, which is the one way to tell it from "NA".
         converting = ConvertOptions(check_utf8=False, null_values=["NA"], strings_can_be_null=True)
         converting.quoted_strings_can_be_null = False
@@ -93,11 +109,11 @@ class Dialect:
             table = read_csv(pa.py_buffer(content), reading, parsing, converting)
         except pa.ArrowInvalid as error:
             raise (ragged[0] if ragged else error) from None
-        if any(mended.values()) or (mended and keeps_blank):
+        if any(mended.values()) or (mended and blank):
             cell = f'(?:"(?:[^"]|"")*+"|[^{self._edges}]*)'
             row = f"{cell}(?:{re.escape(self.separator)}{cell})*"
             text = re.sub(row, lambda found: mended.get(found[0], found[0]), text)
-            return self.parse(text, width, least, keeps_blank)
+            return self.parse(text, width, least, blank, notes)
         columns = table.columns
         if '"NA"' in text:
             columns = [pc.if_else(pc.equal(each, "NA"), QUOTED_NA, each) for each in columns]

@@ -20,7 +20,7 @@ FEW = 10  # so few distinct numbers may be categories, as in 1, 2, 3, more
 MOST_VALUES = 10_000  # the different values of a column that are counted one by one
 # Shapes whose cells are counted, beside those of the notations.
 SIGNS = {
-    "digits": r"\d+",
+    "digits": rf"\d+{NATIVE}?",
     "zeros": r"0\d+",
     "native": f".*{NATIVE}",
     "fractional": r".*\d[eE][-+]?\d.*",

@@ -41,7 +41,12 @@ class Layout:
 
 
 def find_layout(
-    rows: list[Row], source: str, options: ReadOptions, known: Sequence[str], keeps_rows: bool
+    rows: list[Row],
+    source: str,
+    options: ReadOptions,
+    known: Sequence[str],
+    keeps_rows: bool,
+    quotes_digits: bool = False,
 ) -> Layout:
     """From a file's first rows. `known` holds the names that a model expects."""
     skip, notes = options.skip or 0, []
@@ -64,7 +69,8 @@ def find_layout(
     if not keeps_rows and len(below) > 2 and _is_units(below[0], below[1:]):
         notes.append((logging.WARNING, f"Left out the row of units {row_text(below.pop(0))}"))
         last = numbers[start + 1]
-    titles = clean(pa.array([""] * _has_row_names(first, below) + first, pa.string())).to_pylist()
+    first = [""] * _has_row_names(first, below, quotes_digits) + first
+    titles = clean(pa.array(first, pa.string())).to_pylist()
     given = [title or (f"column{at + 1}" if at else "row_id") for at, title in enumerate(titles)]
     names = _distinct(given)
     for title, name in zip(given, names, strict=True):
@@ -184,10 +190,11 @@ def _is_units(row: Row, below: list[Row]) -> bool:
     return sum(_votes([""] * at + [cell], below) == _WORD_ABOVE_NUMBERS for at, cell in cells) > 1
 
 
-def _has_row_names(header: Row, body: list[Row]) -> bool:
-    """R's write.table gives its column of row numbers no name."""
+def _has_row_names(header: Row, body: list[Row], quotes_digits: bool) -> bool:
+    """R's write.table gives its column of row numbers no name. It quotes them, or they count up."""
     numbered = all(len(row) == len(header) + 1 and row[0].isdigit() for row in body)
-    return numbered and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body)
+    counts_up = len(body) > 2 and all(row[0] == str(at) for at, row in enumerate(body, 1))
+    return numbered and any(row[-1] for row in body) and (quotes_digits or counts_up)
 
 
 def _distinct(titles: list[str]) -> tuple[str, ...]:

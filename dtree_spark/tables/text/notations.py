@@ -44,6 +44,8 @@ class Number:
         digits = rf"(?:\d+{lakhs}|[1-9]\d{{0,2}}(?:[{_GROUPERS[self.name]}]\d{{3}})+)"
         number = rf"(?:{digits}(?:{mark}\d*)?|{mark}\d+)"
         plain = rf"{_SIGN}(?:{number}(?:[eE][-+]?\d+)?{NATIVE}?|(?i:inf|infinity))"
+        if self.unit == "%":  # beside 20%, a bare 5 may as well mean 5%
+            plain = rf"-?0(?:{mark}\d*)?|.*\d{NATIVE}"
         unit = f"[{_SPACES}]?[{self.unit}][{_SPACES}]?"
         before = "" if self.unit == "%" else f"|{_SIGN}{unit}{number}|{unit}-{number}"
         return f"{plain}|{_SIGN}{number}{unit}{before}" if self.unit else plain

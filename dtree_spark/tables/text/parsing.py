@@ -92,13 +92,17 @@ class Parser:
     def _delimited(self, piece: Piece, head: str, texts: Iterable[str]) -> Iterator[Chunk]:
         if len(piece.head) >= limits.HEAD_BYTES:
             head = next(_whole_lines([head]))
-        dialect = Dialect.of(head, self.options.separator)
+        dialect = Dialect.of(head, self.options.separator, self.known)
         rows, ends = dialect.rows(head)
-        found = layout.find_layout(rows, piece.name, self.options, self.known, self.keeps_rows)
+        is_quoted = bool(re.search(r'(?m)^"\d+"', head))
+        found = layout.find_layout(
+            rows, piece.name, self.options, self.known, self.keeps_rows, is_quoted
+        )
         words = [name for name in found.header or () if name.isidentifier()][:20]
         quotes_text = bool(words) and all(f'"{word}"' in head for word in words)
         found = replace(found, separator=dialect.separator, quotes_text=quotes_text)
         width, line, pending = len(found.names), 0, ""
+        keeps_blank, footnotes = self.keeps_rows and width == 1, set[str]()
         above = ends[found.start - 1] if found.start and not piece.start else 0
 
         def where(text: str, place: int) -> str:
@@ -124,7 +128,7 @@ class Parser:
                 found = replace(found, is_standard=False)
                 continue
             try:
-                table = dialect.parse(standard, width, found.least, self.keeps_rows and width == 1)
+                table = dialect.parse(standard, width, found.least, keeps_blank, footnotes)
             except RaggedRow as ragged:
                 row, count = ragged.args
                 at = re.search(f"(?m)(?<![^\r\n]){re.escape(row)}(?![^\r\n])", standard)
@@ -132,7 +136,10 @@ class Parser:
                 place = where(standard, at.start() if at else 0)
                 raise layout.ragged(place, shown, width, count) from None
             found = replace(found, is_standard=found.is_standard and standard == pending)
-            yield self._tidy(table.rename_columns(found.names), found)
+            notes = [
+                (logging.WARNING, f"Left out the note {n!r:.80}") for n in sorted(footnotes)[:3]
+            ]
+            yield self._tidy(table.rename_columns(found.names), found, *notes)
             line, pending = line + standard.count("\n"), ""
 
     def _tidy(self, table: pa.Table, found: Layout, *notes: tuple[int, str]) -> Chunk:
@@ -232,6 +239,8 @@ def _by_row(record: dict[str, Any]) -> list[dict[str, Any]]:
     if not all(isinstance(column, dict) for column in record.values()):
         return [record]
     index = dict.fromkeys(key for column in record.values() for key in column)
+    if all(map(str.isdigit, record)) and not all(map(str.isdigit, index)):  # by index, then column
+        return list(record.values())
     return [{name: column.get(key) for name, column in record.items()} for key in index]
 
 

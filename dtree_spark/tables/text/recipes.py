@@ -19,10 +19,11 @@ from dtree_spark.tables.text import cells as text
 from dtree_spark.tables.text.cells import BLANKS, DASHES, MISSING_WORDS, NATIVE, QUOTED_NA
 from dtree_spark.tables.text.evidence import FEW, PLAIN_TYPES, Evidence
 from dtree_spark.tables.text.notations import NOTATIONS, RIVALS, Notation, Number, Time, Truth
+from dtree_spark.views.words import count_text
 
 log = logging.getLogger("dtree_spark")
 _FAMILIES = {"integer": Number, "number": Number, "boolean": Truth, "date": Time}
-_WANTED = {Number: "numbers", Truth: "true or false", Time: "dates or times written one way"}
+_WANTED = {Number: "numbers", Truth: "true or false", Time: "dates or times"}
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,10 @@ class Decider:
         habits = (self._habits | {self._remembered(name).get("notation")}) & by_name.keys()
         if self._remembered(name).get("notation") in self._habits:  # the file has both
             habits = {self._remembered(name)["notation"]}
+        likely = {",": "point", ";": "comma"}.get("".join(filter(None, self.separators)))
+        is_learnt = is_number and fit.telling and not chosen and habits - self._habits
+        if is_learnt and likely and likely not in habits:
+            log.warning(f"Column {name!r}: read {fit.telling!r} in the notation of training")
         if chosen or len(habits) == 1:
             return by_name[chosen or habits.pop()], True
         if fit.telling is None:
@@ -222,7 +227,9 @@ class Decider:
         missing = (BLANKS | given | inferred) - (trained - given_words(self.options, None))
         for word in sorted((missing - BLANKS - given) & found.gaps.keys() if not column else ()):
             shown, cells = text.as_written(word), found.gaps[word]
-            log.warning(f"Column {name!r}: took {shown!r} for missing in {cells:,} rows")
+            log.warning(
+                f"Column {name!r}: took {shown!r} for missing in {count_text(cells, 'row')}"
+            )
         spellings: dict[str, str] = {}
         if name not in self.options.types and (column or not self.known):
             counts = found.counts()
@@ -242,7 +249,11 @@ class Decider:
         value = text.as_written(cell)[:80]
         problem = f"Column {name!r} holds {value!r}"
         remedy = "Correct or remove it, or name it with --missing if the value is unknown."
-        if name in self.known:
+        family = next((kind for kind, words in _WANTED.items() if words == wanted), None)
+        if any(type(each) is family and re.fullmatch(each.pattern, cell) for each in NOTATIONS):
+            problem += f", which does not fit the notation of its other {wanted}."
+            remedy = "Write them all in one notation, in every file."
+        elif name in self.known:
             problem += f", but the model was trained on {wanted}."
         else:
             problem += f" among its {wanted}."

@@ -125,6 +125,7 @@ class Typist:
         for name, found in {} if self.drops_totals else survey.totals.items():
             survey.columns[name].merge(found)
         self.rows = survey.rows - survey.total_rows * self.drops_totals
+        self.aliases = _merge_alike(survey)
         names, layouts = _names(survey, source), survey.layouts
         width = len(names) if all(each.names and not each.header for each in layouts) else None
         _check_width(width, surveyor.known, source)
@@ -151,6 +152,7 @@ class Typist:
     def __call__(self, table: pa.Table) -> pa.Table:
         if self.drops_totals:
             table = _without(table, layout.total_rows(table))
+        table = table.rename_columns([self.aliases.get(n, n) for n in table.column_names])
         present, absent = set(table.column_names), partial(pa.nulls, len(table))
         columns = [
             recipe.apply(table[name]) if name in present else absent(recipe.type)
@@ -177,20 +179,34 @@ def _adds_up(survey: Survey) -> bool:
     return survey.rows - survey.total_rows > 1 and 0 < len(sums) <= 2 * sum(sums)
 
 
+def _merge_alike(survey: Survey) -> dict[str, str]:
+    """Files may write a column's name in different cases. Gives each later way the first."""
+    titled = {name for each in survey.layouts for name in each.names}
+    first, aliases = dict[str, str](), {}
+    for name in sorted(titled & survey.places.keys(), key=survey.places.__getitem__):
+        if (usual := first.setdefault(name.lower(), name)) != name:
+            survey.columns[usual].merge(survey.columns[name])
+            aliases[name] = usual
+            del survey.places[name]
+    return aliases
+
+
 def _names(survey: Survey, source: str) -> list[str]:
     """Of every file's columns, but for empty ones that have no name."""
     names = sorted(survey.places, key=survey.places.__getitem__)
     if not names:
         raise DTreeError(f"{source} holds no rows.", "Give a file that holds a table.", kind="file")
-    filled = {name for name, own in survey.columns.items() if own.cells or any(own.gaps)}
+    filled = {name for name, each in survey.columns.items() if each.cells or any(each.gaps)}
     empty = {name for each in survey.layouts for name in each.unnamed} - filled
     if all(not each.header for each in survey.layouts):  # places are all the names that there are
         empty = set(itertools.takewhile(empty.__contains__, names[:0:-1]))
-    named = [set(each.names) - empty for each in survey.layouts]
+    own = {name.lower(): name for name in names}
+    named = [{own.get(n.lower(), n) for n in each.names} - empty for each in survey.layouts]
     if some := sorted(set().union(*named) - set.intersection(*named)):
         if not set.intersection(*named) or not all(each.header for each in survey.layouts):
             raise DTreeError(
-                f"The files of {source} differ in the columns {listing(some)}.",
+                f"The files of {source} differ in the columns {listing(some)}: compare "
+                f"{' with '.join(survey.places[name][0][0] for name in (names[0], names[-1]))}.",
                 "Name only the files of one table, with a glob if need be.",
             )
         log.warning(f"Only some files have {listing(some)}, which are missing in the others' rows")

@@ -64,6 +64,8 @@ SAVED = {
     "json under data": FRAME.to_json(orient="table", index=False),
     "json in utf-16": FRAME.to_json(orient="records", force_ascii=False).encode("utf-16"),
     "joined with marks": CLEAN.replace("Oslo", "\ufefftown,price,rooms,sold\nOslo"),
+    "json by index": FRAME.to_json(orient="index"),
+    "footnotes": CLEAN + '\n(4 rows affected)\n"Source: sales, 2024"\n',
     "comments": "# made, by, the, shop\n# v2\n" + CLEAN,
     "json array": FRAME.to_json(orient="records", indent=2),
 }
@@ -277,8 +279,9 @@ def test_options_override_guesses(read):
 
 def test_a_folder_or_glob_is_one_table_whose_columns_match_by_name(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n1,p\n")
-    (tmp_path / "b.csv").write_text("y;x\nq;2.5\n")
+    (tmp_path / "b.csv").write_text("Y;x\nq;2.5\n")
     (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "README.md").write_text("Monthly exports.")
     for source in (tmp_path, tmp_path / "*.csv"):
         assert Source(str(source), ReadOptions()).table.to_pydict() == {
             "x": [1, 2.5],
