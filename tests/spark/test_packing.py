@@ -18,6 +18,6 @@ def test_columns_come_back_as_they_were_from_fewer(spark):
     crossed = schema.select(frame, packer.sql).toArrow()
     assert crossed.num_columns == 6
     for first in range(len(ROWS) + 1):  # a slice of a batch starts within its buffers
-        arrays = packer.restore([column.combine_chunks()[first:] for column in crossed.columns])
+        arrays = packer.unpack([column.combine_chunks()[first:] for column in crossed.columns])
         pa.table(arrays, frame.columns).validate(full=True)
         assert list(zip(*(array.to_pylist() for array in arrays), strict=True)) == ROWS[first:]

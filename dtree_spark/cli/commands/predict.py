@@ -79,6 +79,8 @@ def _used(model: Model) -> list[str]:
 
 def _check_not_around(target: str, data: str) -> None:
     """The rest of a folder that holds DATA would be deleted without having been read."""
+    if data.startswith(("example:", "table:")):
+        return
     folder, inside = (str(p.resolve()) if (p := local_path(n)) else n for n in (target, data))
     if inside.startswith(f"{folder.rstrip('/')}/") and inside.rstrip("/") != folder.rstrip("/"):
         raise DTreeError(f"{data} is only a part of {target}.", "Name another output.", kind="file")
