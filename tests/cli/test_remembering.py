@@ -72,6 +72,11 @@ def test_every_row_is_answered_and_other_columns_stay_as_they_were(score, comman
     assert pd.read_parquet("out.parquet")["note"].fillna("").tolist() == notes
 
 
+def test_a_row_of_units_that_cannot_be_scored_is_left_out_as_in_training(score):
+    text = PLAIN.replace("y\n", "y\n(kg),\n")
+    assert [row["prediction"] for row in score(text, text)] == ["low", "low", "high", "high"]
+
+
 def test_long_whole_numbers_of_json_keep_their_digits(score, command):
     score(PLAIN, PLAIN)
     Path("new.jsonl").write_text('{"x": 1, "k": 12345678901234567891}\n{"x": 9, "k": 1}\n')

@@ -1,6 +1,5 @@
 """Cells that are still text."""
 
-import decimal
 import math
 import re
 import unicodedata
@@ -80,8 +79,9 @@ def spell(value: Any) -> str:
         return "" if value is None else str(value)
     if value.is_integer() and abs(value) < 2**53:
         return spell(int(value))
-    sign, digits, exponent = decimal.Decimal(repr(value)).as_tuple()
-    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}{NATIVE}"
+    digits, _, exponent = repr(value).partition("e")
+    whole, _, fraction = digits.partition(".")
+    return f"{whole}{fraction}e{int(exponent or 0) - len(fraction)}{NATIVE}"
 
 
 def as_written(cell: str) -> str:

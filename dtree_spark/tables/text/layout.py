@@ -21,6 +21,7 @@ _TITLE_ROWS = 50
 _EVIDENCE_ROWS = 500
 _WORD_ABOVE_NUMBERS = 3  # votes for a header
 _FIGURE = re.compile(r"[-+$€£¥ ]*[.,]?\d[-+\d.,:/'eET %€]*|(?i:[-+]?inf(inity)?)")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 _YEAR = re.compile(r"(19|20)\d\d")
 _TOTAL = r"(?i:(grand )?totals?:?|sum(me)?|gesamt\w*|totale|totaal|итого|合计|总计|合計|總計)"
 # Searching for these spares most columns the pattern.
@@ -66,7 +67,8 @@ def find_layout(
         names = tuple(f"column{at + 1}" for at in range(len(first)))
         return Layout(names, numbers[start], None, len(first), frozenset(names), tuple(notes))
     last, below = numbers[start], [row for row in below if row != first]
-    if not keeps_rows and len(below) > 2 and _is_units(below[0], below[1:]):
+    may_go = not keeps_rows or (below and _has_no_answer(first, below, known))
+    if may_go and len(below) > 2 and _is_units(below[0], below[1:]):
         notes.append((logging.WARNING, f"Left out the row of units {row_text(below.pop(0))}"))
         last = numbers[start + 1]
     first = [""] * _has_row_names(first, below, quotes_digits) + first
@@ -185,9 +187,20 @@ def _is_units(row: Row, below: list[Row]) -> bool:
     recurs = any([cell] == other[at : at + 1] for at, cell in cells for other in below)
     if recurs or any(_FIGURE.fullmatch(cell) for _, cell in cells):
         return False
-    if cells and all(re.fullmatch(r"\(.*\)|\[.*\]", cell) for _, cell in cells):
+    if cells and all(_BRACKETED.fullmatch(cell) for _, cell in cells):
         return True
     return sum(_votes([""] * at + [cell], below) == _WORD_ABOVE_NUMBERS for at, cell in cells) > 1
+
+
+def _has_no_answer(header: Row, rows: list[Row], known: Sequence[str]) -> bool:
+    """Whether the first row has a word in brackets where a model takes numbers."""
+    names = set(map(fold_name, known))
+    return any(
+        fold_name(title) in names
+        and _BRACKETED.fullmatch(cell)
+        and _votes([""] * at + [cell], rows[1:]) == _WORD_ABOVE_NUMBERS
+        for at, (title, cell) in enumerate(zip(header, rows[0], strict=False))
+    )
 
 
 def _has_row_names(header: Row, body: list[Row], quotes_digits: bool) -> bool:
