@@ -23,6 +23,7 @@ MISSING_WORDS |= {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 DASHES = frozenset({"-", "--", "\u2013", "\u2014", ".", "None"})  # missing among measurements
 
 _PADDING = " \t\r\n\0\x1a\u00a0\u3000\ufeff"
+_WIDE_FIGURE = "[-+.,:/%0-9\uff05\uff0b-\uff1a]*[\uff10-\uff19][-+.,:/%0-9\uff05\uff0b-\uff1a]*"
 _ONES = bytes.maketrans(b"0123456789", b"1" * 10)
 
 
@@ -33,15 +34,18 @@ def content(cells: pa.Array) -> bytes:
 
 
 def clean(cells: pa.Array) -> pa.Array:
-    """Without padding or the apostrophe that guards a formula, and with accents composed."""
+    """Without padding or a formula's apostrophe, with plain digits and composed accents."""
     cells = pc.utf8_trim(cells, _PADDING)
     held = content(cells)
     if b"'" in held:
         cells = pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1")
-    if held.isascii() or unicodedata.is_normalized("NFC", held.decode(errors="ignore")):
+    if held.isascii():
         return cells
-    composed = [unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()]
-    return pa.array(composed, pa.string())
+    if (is_wide := fits(cells, _WIDE_FIGURE)).any():
+        cells = pc.if_else(is_wide, pc.utf8_normalize(cells, "NFKC"), cells)
+    if unicodedata.is_normalized("NFC", held.decode(errors="ignore")):
+        return cells
+    return pa.array([unicodedata.normalize("NFC", cell) for cell in cells.to_pylist()], pa.string())
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, pa.Array | None]:

@@ -19,7 +19,7 @@ _SEPARATORS = "\t;|, "  # on a tie the earlier wins: commas also stand in number
 _NO_SEPARATOR = "\x1f"
 _SNIFFED_ROWS = 200
 _NOTE = re.compile(
-    r"(?i)\(\d+ rows?\b.*\)|(sources?|notes?|quelle|exported|generated)[: ].*|[#*©].*"
+    r"(?i)\(\d+ rows?\b.*\)|(sources?|notes?|quelle|exported|generated)[: ].*|[#*©`].*"
 )
 
 

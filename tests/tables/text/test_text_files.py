@@ -66,6 +66,8 @@ SAVED = {
     "joined with marks": CLEAN.replace("Oslo", "\ufefftown,price,rooms,sold\nOslo"),
     "json by index": FRAME.to_json(orient="index"),
     "footnotes": CLEAN + '\n(4 rows affected)\n"Source: sales, 2024"\n',
+    "full-width digits": CLEAN.replace("1.5", "\uff11\uff0e\uff15"),
+    "fenced": f"```csv\n{CLEAN}```\n",
     "comments": "# made, by, the, shop\n# v2\n" + CLEAN,
     "json array": FRAME.to_json(orient="records", indent=2),
 }
