@@ -52,7 +52,7 @@ def grown(rows, budget=1 << 30):
     estimate = np.zeros((1, rows.params.layout.width))
     estimate[:, ROWS] = rows.block.height
     growth = Growth.of_roots(estimate, np.arange(1), 0, rows.params.bins)
-    grower.grow(growth, rows, rows.params, budget)
+    grower.grow(growth, rows, rows.params, budget, lambda _, nodes: np.zeros(len(nodes), bool))
     return growth.tree().subtree()
 
 
