@@ -13,9 +13,7 @@ class Decision:
     """By default, the class of highest probability. The first class wins a tie."""
 
     thresholds: tuple[float, ...] | None = None  # the highest probability over threshold wins
-    costs: tuple[tuple[float, ...], ...] | None = (
-        None  # [actual][predicted]; the least expected wins
-    )
+    costs: tuple[tuple[float, ...], ...] | None = None  # [actual][predicted]; the least wins
     tie_slack: float = 0.0  # scores this close are tied
 
     def decide(self, shares: np.ndarray) -> np.ndarray:
