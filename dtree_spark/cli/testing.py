@@ -1,6 +1,5 @@
 """Tests a model on a table, for `evaluate` and `train`."""
 
-import functools
 import logging
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -46,13 +45,16 @@ def verbatim_columns(
 ) -> Callable[[str], bool]:
     """Tells the columns that testing does not read, whose faults therefore do not matter."""
 
-    @functools.cache
-    def used_names() -> set[str]:
-        model = predictor().model
-        names = [column.name for column in (*model.features, *model.labels)]
-        return set(map(fold_name, [*names, weight or model.settings.get("weightCol", "")]))
+    used: set[str] = set()  # not functools.cache, which cannot be sent to Spark's tasks
 
-    return lambda name: fold_name(name) not in used_names()
+    def is_unused(name: str) -> bool:
+        if not used:
+            model = predictor().model
+            names = [column.name for column in (*model.features, *model.labels)]
+            used.update(map(fold_name, [*names, weight or model.settings.get("weightCol", "")]))
+        return fold_name(name) not in used
+
+    return is_unused
 
 
 def write_outputs(options: TestOptions, predictor: Predictor, result: Evaluation | None) -> None:

@@ -108,6 +108,8 @@ def test_a_late_fraction_among_whole_numbers_counts(spark, command, monkeypatch)
     Path("t.csv").write_text(rows + "1.5,a\n")
     command("train", "t.csv", "--prune", "none", "--model", "m")
     assert [load("m").predict({"x": x}) for x in (2.2, 2.3)] == ["a", "b"]
+    assert "101" in command("evaluate", "m", "t.csv").out
+    assert "101" in command("train", "t.csv", "--test", "t.csv").out
     Path("t.csv").write_text(rows + "one,a\n")
     assert "Column 'x' holds 'one'" in command("train", "t.csv", status=2).err.splitlines()[-1]
 
