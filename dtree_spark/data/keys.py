@@ -15,7 +15,7 @@ import numpy as np
 from dtree_spark.common import ragged
 from dtree_spark.common.jit import kernel, prefetch
 from dtree_spark.data import hashing
-from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.blocks import Block, runs
 from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.partitions import LocalPartitions
@@ -94,16 +94,8 @@ def _by_hash(buckets: int, blocks: Iterator[Block]) -> Iterator[tuple[int, Block
 
 
 def _join(blocks: Iterable[Block], rows: float) -> Iterator[Block]:
-    pending: list[Block] = []
-    height = size = 0
-    for block in blocks:
-        pending.append(block)
-        height, size = height + block.height, size + block.codes.nbytes
-        if height >= rows or size >= rows * 64:
-            yield Block.stack(pending)
-            pending, height, size = [], 0, 0
-    if pending:
-        yield Block.stack(pending)
+    together = runs(blocks, lambda block: (block.height, block.codes.nbytes), (rows, rows * 64))
+    return map(Block.stack, together)
 
 
 def _as_keys(hashes: np.ndarray | None, seed: int) -> np.ndarray:

@@ -79,8 +79,8 @@ def columnar(spark: SparkSession, files: Sequence[File], format: str, keys: pa.T
 def delta(spark: SparkSession, folder: str) -> DataFrame:
     """Its current version. Only a scan applies deletion vectors, so one task reads it."""
     try:
-        stored = pa.RecordBatchReader.from_stream(deltalake.DeltaTable(folder).scan()).schema
-        version = deltalake.DeltaTable(folder).version()
+        table = deltalake.DeltaTable(folder)
+        stored, version = pa.RecordBatchReader.from_stream(table.scan()).schema, table.version()
     except deltalake.exceptions.DeltaError as error:
         problem = f"Cannot read the Delta table {folder}: {str(error).rstrip('.')}."
         raise DTreeError(problem, "Read it as table:NAME.", kind="file") from None

@@ -100,6 +100,10 @@ def rows_like(table: pa.Table, patterns: Sequence[str]) -> np.ndarray:
     return rows
 
 
+def without_rows(table: pa.Table, rows: np.ndarray) -> pa.Table:
+    return table.take(np.setdiff1d(np.arange(len(table)), rows)) if len(rows) else table
+
+
 def total_rows(table: pa.Table) -> np.ndarray:
     """Rows of a word such as Total, in one of the first columns, and else nothing but figures."""
     found = [np.empty(0, int)]

@@ -150,8 +150,8 @@ class Parser:
         if found.header and found.header[0].encode() in cells.content(first):
             dropped.append(layout.rows_like(table, [f"\\Q{title}\\E" for title in found.header]))
             notes += ((logging.WARNING, "Left out a repeated header"),) * bool(len(dropped[-1]))
-        if any(map(len, dropped)):
-            table = table.take(np.setdiff1d(np.arange(len(table)), np.concatenate(dropped)))
+        if dropped:
+            table = layout.without_rows(table, np.concatenate(dropped))
         return Chunk(table, replace(found, notes=(*found.notes, *notes)))
 
 

@@ -60,9 +60,10 @@ class Scan:
         """Frames from whose rows tasks make pieces. A file here is read by the tasks themselves."""
         assert self.spark
         if self.files[0].path:
-            parts = [part for file in self.files for part in self._parts(file)]
+            cores = platform.cores(self.spark)  # a job of its own under Spark Connect
+            parts = [part for file in self.files for part in self._parts(file, cores)]
             sizes = np.array([min(stop, file.size) - start for file, start, stop in parts])
-            room = min(limits.PART_BYTES, sizes.sum() / platform.cores(self.spark) + 1)
+            room = min(limits.PART_BYTES, sizes.sum() / cores + 1)
             tasks = [parts[some] for some in ragged.batches(sizes, room)]
             numbers = self.spark.range(len(tasks), numPartitions=len(tasks))
             return [(numbers, partial(_ranges, tasks))]
@@ -70,7 +71,7 @@ class Scan:
         if whole := [file for file in self.files if not self._is_cut(file, packings=_BY_SPARK)]:
             contents = self.spark.read.format("binaryFile").load([file.address for file in whole])
             found.append((contents.select("path", "content"), _contents))
-        for file in (file for file in self.files if file not in whole):
+        for file in (file for file in self.files if self._is_cut(file, packings=_BY_SPARK)):
             lines = self.spark.read.text(file.address, lineSep="\n")
             lines = lines.selectExpr("_metadata.file_block_start", "CAST(value AS binary)")
             found.append((lines, partial(_lines, file.name, file.head)))
@@ -99,10 +100,9 @@ class Scan:
         )
         return is_lined and bool(has_lines) and b"\0" not in file.head  # as UTF-16 has
 
-    def _parts(self, file: File) -> list[tuple[File, int, float]]:
+    def _parts(self, file: File, cores: int) -> list[tuple[File, int, float]]:
         """The header lies within the first."""
-        assert self.spark
-        step = min(limits.PART_BYTES, file.size // platform.cores(self.spark) + 1)
+        step = min(limits.PART_BYTES, file.size // cores + 1)
         cuts = range(max(step, limits.HEAD_BYTES), file.size, step) if self._is_cut(file) else ()
         return [(file, start, stop) for start, stop in itertools.pairwise([0, *cuts, np.inf])]  # type: ignore[misc]
 

@@ -9,9 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from dtree_spark.common.errors import DTreeError, listing
@@ -77,8 +75,8 @@ class Surveyor:
             for at, (key, value) in enumerate(keys.items()):
                 if key not in table.column_names and self.parser.format != "libsvm":
                     table = table.add_column(at, key, pa.repeat(pa.scalar(value), len(table)))
-            names = table.column_names
-            absent = {fold_name(name): name for name in self.known if name not in set(names)}
+            names, present = table.column_names, set(table.column_names)
+            absent = {fold_name(name): name for name in self.known if name not in present}
             names = [n if n in self.known else absent.pop(fold_name(n), n) for n in names]
             yield Chunk(table.rename_columns(names), found)
 
@@ -96,9 +94,9 @@ class Surveyor:
                     found.places.setdefault(each.name, (place, number, at))
                     declared = (each.metadata or {}).items()
                     found.declared[each.name] = {k.decode(): json.loads(v) for k, v in declared}
-                rows = layout.total_rows(table) if own.names and not self.parser.keeps_rows else ()
-                if len(rows):
-                    totals, table = table.take(rows), _without(table, rows)
+                may_total = own.names and not self.parser.keeps_rows
+                if may_total and len(rows := layout.total_rows(table)):
+                    totals, table = table.take(rows), layout.without_rows(table, rows)
                     found.total_rows += len(rows)
                     found.total_text = layout.row_text([str(cell[0]) for cell in totals.columns])
                     self._add(found.totals, totals)
@@ -151,7 +149,7 @@ class Typist:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         if self.drops_totals:
-            table = _without(table, layout.total_rows(table))
+            table = layout.without_rows(table, layout.total_rows(table))
         table = table.rename_columns([self.aliases.get(n, n) for n in table.column_names])
         present, absent = set(table.column_names), partial(pa.nulls, len(table))
         columns = [
@@ -159,10 +157,6 @@ class Typist:
             for name, recipe in self.recipes.items()
         ]
         return pa.table(columns, list(self.recipes)).cast(self.schema)
-
-
-def _without(table: pa.Table, rows: Any) -> pa.Table:
-    return table.take(np.setdiff1d(np.arange(len(table)), rows)) if len(rows) else table
 
 
 def _adds_up(survey: Survey) -> bool:
