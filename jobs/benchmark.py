@@ -1,7 +1,7 @@
 """Times dtree-spark against its peers in one local Spark session, and prints Markdown tables.
 
-The sides of a row take turns after a warm-up. Times are medians, and quality is accuracy or R2 on
-held-out rows. Rows that have a side in common share its measurements.
+The sides of a row take turns, after one earlier fit by each in the session. Times are medians, and
+quality is accuracy or R2 on held-out rows. Rows that have a side in common share its measurements.
 """
 
 import argparse
@@ -58,8 +58,6 @@ def session(options: argparse.Namespace) -> SparkSession:
     spark = (
         SparkSession.builder.master(options.master)
         .config("spark.driver.memory", options.memory)
-        # Else one side's garbage makes the heap grow, and the other pays for the new pages.
-        .config("spark.driver.extraJavaOptions", f"-Xms{options.memory} -XX:+AlwaysPreTouch")
         .config("spark.driver.maxResultSize", "0")  # MLlib's deep levels pass the default
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")

@@ -12,9 +12,9 @@ import pyarrow.csv
 import pyarrow.dataset
 from pyspark.ml.feature import VectorAssembler
 from pyspark.mllib.regression import LabeledPoint
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, SparkSession, functions
 
-from bench.tables import Table
+from bench.tables import CUSTOMERS, Table
 
 
 @dataclass
@@ -27,7 +27,13 @@ class Inputs:
     @cached_property
     def frame(self) -> DataFrame:
         """Not cached by Spark."""
-        return self.spark.read.parquet(str(self.path)).drop(*self.table.dropped)
+        frame = self.spark.read.parquet(str(self.path))
+        if self.table.plan == "computed":
+            frame = frame.withColumn("x1", functions.log("x1"))
+        if self.table.plan == "joined":
+            customers = self.spark.range(CUSTOMERS).selectExpr("id AS customer", "sin(id) AS x27")
+            frame = frame.drop("x27").join(customers, "customer")
+        return frame.drop(*self.table.dropped)
 
     @cached_property
     def features(self) -> list[str]:

@@ -5,7 +5,7 @@ import importlib.metadata
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from bench.inputs import Inputs
 from bench.processes import run_process
@@ -25,6 +25,8 @@ class FromPandas(Side):
 
 @dataclass(frozen=True)
 class ScikitLearn(Side):
+    """Or any learner with its interface."""
+
     seeded = True
 
     def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
@@ -41,6 +43,8 @@ class ScikitLearn(Side):
 @dataclass(frozen=True)
 class Weka(Side):
     """Weka's own time to build the model, in a JVM of its own, without reading the file."""
+
+    is_warm = False
 
     @property
     def name(self) -> str:
@@ -73,9 +77,6 @@ class Weka(Side):
     def quality(self, result: Any, held_out: Inputs) -> float | None:
         right = re.findall(r"Correctly Classified Instances +(\d+)", result)[-1]
         return int(right) / len(held_out.pandas)
-
-    def warm_ups(self) -> list[Self]:
-        return []
 
 
 def _weka_jars() -> str:

@@ -18,12 +18,14 @@ def main() -> None:
     parser.add_argument("--cacheNodeIds", type="True".__eq__, default=False)
     settings = vars(parser.parse_args())
     paths, model, output = map(settings.pop, ("paths", "model", "output"))
-    frame = SparkSession.builder.getOrCreate().read.parquet(paths[-1])
+    read, data = SparkSession.builder.getOrCreate().read, paths[-1]
+    is_text = data.endswith(".csv")
+    frame = read.csv(data, header=True, inferSchema=True) if is_text else read.parquet(data)
     if output:
         scored = PipelineModel.load(paths[0]).transform(frame)
         scored.drop("features", "rawPrediction").write.parquet(output)
         return
-    features = [name for name in frame.columns if name not in ("label", "target")]
+    features = [name for name in frame.columns if name not in ("label", "target", "customer")]
     assembler = VectorAssembler(inputCols=features, outputCol="features")
     Pipeline(stages=[assembler, DecisionTreeClassifier(**settings)]).fit(frame).save(model)
 

@@ -1,12 +1,13 @@
 """What is timed as a whole process, from its start to its end."""
 
+import json
 import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pyspark.find_spark_home import _find_spark_home
 
@@ -21,19 +22,18 @@ _SUBMITTED_SETTINGS = ("spark.master", "spark.driver.memory", "spark.ui.enabled"
 @dataclass(frozen=True)
 class Process(Side):
     compiled: bool = True  # False hides the kernel cache
+    is_warm = False
 
     def check(self) -> None:
         """Every script is part of the project."""
-
-    def warm_ups(self) -> list[Self]:
-        return []
 
     def started(self, command: list[str], inputs: Inputs) -> Work:
         environment = {} if self.compiled else {"TMPDIR": inputs.new_folder()}
         return partial(run_process, command, environment | {"PYSPARK_PYTHON": sys.executable})
 
     def submitted(self, script: str, arguments: list[str], inputs: Inputs) -> Work:
-        script = "bench/mllib_job.py" if self.name == "MLlib" else script
+        is_command = "/" not in script
+        script = "bench/mllib_job.py" if self.name == "MLlib" and is_command else script
         command = [f"{_find_spark_home()}/bin/spark-submit"]
         for name in _SUBMITTED_SETTINGS:
             command += ["--conf", f"{name}={inputs.spark.sparkContext.getConf().get(name)}"]
@@ -44,10 +44,25 @@ class Process(Side):
 class TrainingJob(Process):
     """To a saved model. The settings are flags."""
 
+    from_csv: bool = False
+
     def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
         path = f"{inputs.new_folder()}/model"
         flags = [f"--{flag}={value}" for flag, value in (self.settings | {"model": path}).items()]
-        return self.submitted("train.py", [str(inputs.path), *flags], inputs)
+        data = inputs.csv if self.from_csv else inputs.path
+        return self.submitted("train.py", [str(data), *flags], inputs)
+
+
+@dataclass(frozen=True)
+class FirstFit(Process):
+    """In a new process and session, from the learner's import to the model."""
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        arguments = [str(inputs.path), self.learner, json.dumps(self.settings)]
+        return self.submitted("bench/first_fit.py", arguments, inputs)
+
+    def seconds(self, result: Any, elapsed: float) -> float:
+        return float(result.split()[-1])
 
 
 @dataclass(frozen=True)

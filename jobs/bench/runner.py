@@ -10,10 +10,8 @@ from pyspark.sql import SparkSession
 
 from bench.inputs import Inputs
 from bench.sides import Side
-from bench.tables import HELD_OUT, TRAINING, WARM_UP, Table
+from bench.tables import HELD_OUT, TRAINING, Table
 from bench.watch import Run, watched
-
-_IDLE_SECONDS = 55  # after about so long, Spark ends the Python workers that a warm-up started
 
 
 @dataclass
@@ -46,16 +44,13 @@ class Runner:
     repeats: int
     peer_seconds: float
     _measured: dict[str, Measured] = field(default_factory=dict)
-    _warm: set[str] = field(default_factory=set)
+    _warm: set[tuple[type, str]] = field(default_factory=set)
     _inputs: dict[tuple[Table, str], Inputs] = field(default_factory=dict)
 
     def measure(self, ours: Side, *peers: Side, once: bool = False) -> list[Measured]:
         sides = [ours, *peers]
         for side in sides:
             side.check()
-        if not self._measured and not once:  # a small table does not get Spark itself compiled
-            for side in sides:
-                self._run(side, Measured())
         found = [self._measured.setdefault(repr(side), Measured()) for side in sides]
         for turn in range(1 if once else self.repeats):
             for side, measured in zip(sides, found, strict=True):
@@ -77,15 +72,15 @@ class Runner:
 
     def _run(self, side: Side, measured: Measured) -> None:
         model = side.source and self._model(side.source)
-        self._warm_up(side, model)
+        if side.is_warm and (kind := (type(side), side.learner)) not in self._warm:
+            self._warm.add(kind)
+            side.prepare(self.inputs(side.table), 0, model)()
         work = side.prepare(self.inputs(side.table), len(measured.runs) + 1, model)
         run, measured.result = watched(work, self.spark)
         run.seconds = side.seconds(measured.result, run.seconds)
         if side.seeded or not measured.runs:
             run.quality = side.quality(measured.result, self.inputs(side.table, HELD_OUT))
         measured.runs.append(run)
-        if run.seconds > _IDLE_SECONDS:
-            self._warm.clear()
         print(f"  {side.name}: {run.seconds:.2f} s", file=sys.stderr, flush=True)
 
     def _model(self, side: Side) -> Any:
@@ -93,10 +88,3 @@ class Runner:
         if not measured.runs:
             self._run(side, measured)
         return measured.result
-
-    def _warm_up(self, side: Side, model: Any) -> None:
-        key = repr((type(side), side.learner, side.table))
-        if key not in self._warm:
-            self._warm.add(key)
-            for quick in side.warm_ups():
-                quick.prepare(self.inputs(side.table, WARM_UP), 0, model)()

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from pyspark.ml import PipelineModel
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 from pyspark.ml.feature import Imputer, StringIndexer, StringIndexerModel, VectorAssembler
-from pyspark.ml.tuning import CrossValidator
+from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from pyspark.sql import DataFrame, functions
 
 from bench.inputs import Inputs
@@ -36,10 +36,12 @@ class Side(ABC):
     learner: str  # a dotted name
     settings: dict[str, Any] = field(default_factory=dict)
     seeded: ClassVar[bool] = False  # whether each run has its own seed, and so its own quality
+    is_warm: ClassVar[bool] = True  # whether its learner gets one earlier run in the session
 
     @property
     def name(self) -> str:
         names = {"pyspark": "MLlib", "xgboost": "xgboost.spark", "sklearn": "scikit-learn"}
+        names |= {"lightgbm": "LightGBM"}
         package = self.learner.partition(".")[0]
         return names.get(package, package.replace("_", "-"))
 
@@ -63,12 +65,6 @@ class Side(ABC):
         """Accuracy, or R2."""
         return None
 
-    def warm_ups(self) -> list[Self]:
-        """Quick versions that run the same code."""
-        caps = {"maxDepth": 4, "max_depth": 4, "numTrees": 2, "maxIter": 2}
-        given = caps.keys() & self.settings.keys()
-        return [self.but(**{name: min(caps[name], self.settings[name]) for name in given})]
-
     def but(self, **settings: Any) -> Self:
         return replace(self, settings=self.settings | settings)
 
@@ -85,11 +81,6 @@ class Ours(Side):
 
     def quality(self, result: Any, held_out: Inputs) -> float | None:
         return _quality(result.transform(held_out.frame), self.table.label, self.table.regression)
-
-    def warm_ups(self) -> list[Self]:
-        """A small table would never reach the Python workers."""
-        [quick] = super().warm_ups()
-        return [quick, quick.but(maxDepth=2, localMemoryInMB=0)]
 
 
 @dataclass(frozen=True)
@@ -122,8 +113,20 @@ class Folds(Ours):
     def quality(self, result: Any, held_out: Inputs) -> None:
         return None
 
-    def warm_ups(self) -> list[Self]:
-        return []
+
+@dataclass(frozen=True)
+class Tuned(Ours):
+    """By PySpark's `CrossValidator`, or else by `tune`. Both end with a fit on all the rows."""
+
+    grid: dict[str, list[Any]] = field(default_factory=dict)
+    by_pyspark: bool = False
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        if self.by_pyspark:
+            validator = _validator(self.estimator(), self.grid, self.table.label)
+            return lambda: validator.fit(inputs.frame).bestModel
+        tune = installed("dtree_spark.tune")
+        return lambda: tune(self.estimator(), inputs.frame, grid=self.grid, folds=3).best_model
 
 
 @dataclass(frozen=True)
@@ -176,15 +179,12 @@ class Assembled(Side):
 
 @dataclass(frozen=True)
 class CrossValidated(Assembled):
-    """With one setting to try, the validator's last fit is the only work that ours lacks."""
+    """Three folds for each setting of the grid, and then a fit on all the rows."""
+
+    grid: dict[str, list[Any]] = field(default_factory=dict)
 
     def estimator(self, inputs: Inputs, label: str, seed: int) -> Any:
-        judge = MulticlassClassificationEvaluator(labelCol=label, metricName="accuracy")
-        learner = super().estimator(inputs, label, seed)
-        return CrossValidator(estimator=learner, estimatorParamMaps=[{}], evaluator=judge)
-
-    def quality(self, result: Any, held_out: Inputs) -> None:
-        return None
+        return _validator(super().estimator(inputs, label, seed), self.grid, label)
 
 
 @dataclass(frozen=True)
@@ -220,6 +220,16 @@ class FromPoints(Side):
         predictions = result.predict(held_out.points.map(lambda point: point.features)).collect()
         labels = held_out.points.map(lambda point: point.label).collect()
         return sum(map(float.__eq__, map(float, predictions), labels, strict=True)) / len(labels)
+
+
+def _validator(learner: Any, grid: dict[str, list[Any]], label: str) -> CrossValidator:
+    builder = ParamGridBuilder()
+    for name, values in grid.items():
+        builder.addGrid(learner.getParam(name), values)
+    judge = MulticlassClassificationEvaluator(labelCol=label, metricName="accuracy")
+    return CrossValidator(
+        estimator=learner, estimatorParamMaps=builder.build(), evaluator=judge, seed=1
+    )
 
 
 def _indexer(values: Any, columns: list[str], outputs: list[str], invalid: str) -> Any:

@@ -1,4 +1,4 @@
-"""The benchmark's tables, each kept as three Parquet folders: training, held-out and warm-up."""
+"""The benchmark's tables, each kept as two Parquet folders: training and held-out."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,11 @@ import pyarrow.parquet as pq
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql.types import DoubleType, StructType
 
-TRAINING, HELD_OUT, WARM_UP = "training", "held-out", "warm-up"
+TRAINING, HELD_OUT = "training", "held-out"
 WEIGHT = "weight"
 _FILE_CELLS = 3_500_000
 _HELD_OUT_ROWS = 200_000
-_WARM_UP_CELLS = 5_000_000  # enough for the JVM to compile its hot loops
+CUSTOMERS = 1_000_000  # too many for Spark to broadcast their table
 Files = dict[str, list[Callable[[], pa.Table]]]  # for each folder
 
 
@@ -33,6 +34,7 @@ class Table(ABC):
     dropped: tuple[str, ...] = ()
     regression: bool = False
     holes: tuple[str, ...] = ()  # numeric columns with missing values
+    plan: Literal["scan", "computed", "joined"] = "scan"  # what the DataFrame does with its files
 
     @abstractmethod
     def name(self, scale: float) -> str: ...
@@ -46,7 +48,7 @@ class Table(ABC):
         def write(path: Path, make: Callable[[], pa.Table]) -> None:
             table = make()
             path.parent.mkdir(parents=True, exist_ok=True)
-            coded = [field.name for field in table.schema if field.type != pa.float64()]
+            coded = [name for name in table.column_names if _repeats(table[name])]  # as Spark does
             pq.write_table(table, path, use_dictionary=coded)
 
         folder = scratch / self.name(scale)
@@ -64,9 +66,17 @@ class Table(ABC):
         return folder
 
 
+def _repeats(column: pa.ChunkedArray) -> bool:
+    first = column[:20_000]
+    return not pa.types.is_nested(column.type) and 2 * len(first.unique()) < len(first)
+
+
 @dataclass(frozen=True)
 class Numeric(Table):
-    """Standard normal columns. `target` is a noisy, non-linear sum, and `label` is its sign."""
+    """Normal, log-normal and tied columns in turn.
+
+    `target` is a noisy, non-linear sum, and `label` is its sign. `customer` is a key to join by.
+    """
 
     rows: int
     width: int = 28
@@ -87,8 +97,6 @@ class Numeric(Table):
         return {
             TRAINING: [partial(self._draw, size, 10 + seed) for seed, size in enumerate(sizes)],
             HELD_OUT: [partial(self._draw, held_out // 2, seed) for seed in (0, 1)],
-            WARM_UP: [partial(self._draw, min(rows // 10, _WARM_UP_CELLS // self.width) // 2, 2)]
-            * 2,
         }
 
     def _scaled(self, scale: float) -> int:
@@ -100,8 +108,32 @@ class Numeric(Table):
         linear = (0.8 * (-0.85) ** np.arange(self.width)) @ x
         target = linear + x[0] * x[1] - x[2] * x[3] + np.sin(2 * x[4])
         target += random.standard_normal(rows)
+        x[1::3], x[2::3] = np.exp(x[1::3]), np.round(x[2::3] * 4).clip(-2)
         columns = {f"x{index}": column for index, column in enumerate(x)}
+        columns["customer"] = random.integers(CUSTOMERS, size=rows)
         return pa.table(columns | {"target": target, "label": (target > 0) * 1.0})
+
+
+@dataclass(frozen=True)
+class Graded(Numeric):
+    """The label is one of 1,000 bands of the target."""
+
+    def _draw(self, rows: int, seed: int) -> pa.Table:
+        table = super()._draw(rows, seed)
+        bands = np.floor(1000 / (1 + np.exp(-table["target"].to_numpy() / 1.5)))
+        return table.drop_columns("label").append_column("label", pa.array(bands))
+
+
+@dataclass(frozen=True)
+class Gappy(Numeric):
+    """Half of the features' cells are missing."""
+
+    def _draw(self, rows: int, seed: int) -> pa.Table:
+        table, random = super()._draw(rows, seed), np.random.default_rng([seed, 1])
+        for place, name in enumerate(table.column_names[: self.width]):
+            gappy = pa.array(table[name].to_numpy(), mask=random.random(rows) < 0.5)
+            table = table.set_column(place, name, gappy)
+        return table
 
 
 @dataclass(frozen=True)
@@ -195,5 +227,4 @@ class Real(Table):
         return {
             TRAINING: spread(~fifth, max(1000, scale * (~fifth).sum()), 4),
             HELD_OUT: spread(fifth, max(1000, scale * _HELD_OUT_ROWS), 2),
-            WARM_UP: spread(~fifth, max(1000, scale * len(table) / 20), 2),
         }

@@ -5,26 +5,29 @@ from typing import Any
 
 from bench import rows
 from bench.local_sides import FromPandas, ScikitLearn, Weka
-from bench.processes import TrainingJob
+from bench.processes import FirstFit, TrainingJob
 from bench.rows import Cost, Race
 from bench.sides import (
     Assembled,
+    CrossValidated,
     Folds,
     FromPoints,
     FromVectors,
     Ours,
     Repartitioned,
     Side,
+    Tuned,
     XGBoost,
 )
-from bench.tables import Numeric, Real, Sparse, Table
+from bench.tables import Gappy, Graded, Numeric, Real, Sparse, Table
 from bench.uses import SINGLE_ROWS, PredictingAll, PredictingEach, Reloading, Scoring
 
 CART, C45 = "dtree_spark.CARTClassifier", "dtree_spark.C45Classifier"
 MLLIB_TREE = "pyspark.ml.classification.DecisionTreeClassifier"
 
-NUMERIC = Numeric(4_000_000, dropped=("target",))
-TARGETS = Numeric(4_000_000, label="target", dropped=("label",), regression=True)
+NUMERIC = Numeric(4_000_000, dropped=("target", "customer"))
+TARGETS = Numeric(4_000_000, label="target", dropped=("label", "customer"), regression=True)
+COMPUTED, JOINED = replace(NUMERIC, plan="computed"), replace(NUMERIC, plan="joined")
 WIDE = replace(NUMERIC, rows=200_000, width=1000)
 SPARSE = Sparse(1_000_000, 10_000)
 SPARSE_FOR_MLLIB = Sparse(50_000, 10_000)  # it caches 40 kB of each row, zeros included
@@ -32,6 +35,11 @@ AIRLINE = Real("airline_delays_3m", label="late", dropped=("delay",))
 CENSUS = Real("census_income_kdd", label="income", dropped=("instance_weight",))
 KDD99 = Real("kdd99_10pct")
 ADULT = Real("adult", label="income")
+HOUSING = Real(
+    "california_housing", label="median_house_value", dropped=("ocean_proximity",), regression=True
+)
+GRADED = Graded(100_000, dropped=NUMERIC.dropped)
+GAPPY = Gappy(1_000_000, dropped=NUMERIC.dropped)
 
 
 def numeric(count: int) -> Numeric:
@@ -73,9 +81,25 @@ AIRLINE_FORESTS = forests(AIRLINE, 10, 255)
 HUGE_FOREST = Ours(numeric(1_000_000), "dtree_spark.ForestClassifier", {"maxDepth": 20})
 HUGE_FOREST_LIFE = [HUGE_FOREST, Reloading.of(HUGE_FOREST), Scoring.of(HUGE_FOREST)]
 ONE_XGBOOST_TREE = {"n_estimators": 1, "max_depth": 10, "max_bin": 32, "learning_rate": 1.0}
-OUR_FLAGS = {"label": "label", "drop": "target", "max-depth": 10, "max-bins": 32, "prune": "none"}
-OUR_JOB = TrainingJob(NUMERIC, "dtree_spark", OUR_FLAGS)
+OUR_FLAGS = {"label": "label", "max-depth": 10, "max-bins": 32, "prune": "none"}
+OUR_JOB = TrainingJob(NUMERIC, "dtree_spark", OUR_FLAGS | {"drop": "target,customer"})
 MLLIB_JOB = TrainingJob(NUMERIC, "pyspark", tuned(10))
+CSV_JOBS = (
+    TrainingJob(numeric(2_400_000), "dtree_spark", OUR_FLAGS, from_csv=True),
+    TrainingJob(numeric(2_400_000), "pyspark", tuned(10), from_csv=True),
+)
+FIRST, MLLIB_FIRST = (
+    FirstFit(NUMERIC, CART, DEPTH_10.settings),
+    FirstFit(NUMERIC, MLLIB_TREE, tuned(10)),
+)
+GRID: dict[str, list[Any]] = {"maxDepth": [4, 8, 12], "impurity": ["gini", "entropy"]}
+TUNED = Tuned(numeric(500_000), CART, {"maxBins": 32, "prune": "none"}, GRID)
+MLLIB_TUNED = CrossValidated(numeric(500_000), MLLIB_TREE, {"maxBins": 32}, GRID)
+# LightGBM's forest samples without replacement, and draws about as many features at a node.
+LIGHTGBM_FOREST = {
+    "boosting_type": "rf", "n_estimators": 20, "max_depth": 12, "num_leaves": 4096, "verbose": -1,
+    "subsample": 0.632, "subsample_freq": 1, "feature_fraction_bynode": 6 / 28, "n_jobs": -1,
+}  # fmt: skip
 IN_MEMORY = (
     FromPandas(numeric(1_000_000), CART, {"maxDepth": 18, "prune": "none"}),
     ScikitLearn(numeric(1_000_000), "sklearn.tree.DecisionTreeClassifier", {"max_depth": 18}),
@@ -90,6 +114,9 @@ WORKLOADS: list[Race | Cost] = [
     Race("depth-18", "Numeric 4M, depth 18, 32 bins", *trees(NUMERIC, 18)),
     Race("by-levels", "Numeric 4M, depth 10, `localMemoryInMB=0`",
          DEPTH_10.but(localMemoryInMB=0), MLLIB_10),
+    Race("jvm-10", "Numeric 4M with a computed column, depth 10", *trees(COMPUTED, 10)),
+    Race("jvm-18", "Numeric 4M with a computed column, depth 18", *trees(COMPUTED, 18)),
+    Race("join", "Numeric 4M behind a join, depth 10", *trees(JOINED, 10)),
     Race("defaults", "Numeric 4M, default settings, against depth 10",
          Ours(NUMERIC, CART), MLLIB_10),
     Race("regression", "Numeric 4M, regression, depth 10", *trees(TARGETS, 10)),
@@ -110,6 +137,11 @@ WORKLOADS: list[Race | Cost] = [
     Race("wide", "Wide 200k x 1,000, depth 8", *trees(WIDE, 8)),
     Race("sparse", "Sparse 50k x 10,000, 0.2% non-zero, depth 8",
          *trees(SPARSE_FOR_MLLIB, 8)),
+    Race("sparse-defaults", "Sparse 50k x 10,000, default settings, against depth 10",
+         Ours(SPARSE_FOR_MLLIB, CART), mllib(SPARSE_FOR_MLLIB, 10)),
+    Race("cross-validator", "`CrossValidator`, 6 settings x 3 folds, numeric 500k",
+         replace(TUNED, by_pyspark=True), MLLIB_TUNED),
+    Race("tune", "`tune` on the same, against `CrossValidator`", TUNED, MLLIB_TUNED),
     Race("vectors", "Numeric 4M as cached vectors, depth 10, through `dtree_spark.ml`",
          FromVectors(NUMERIC, "dtree_spark.ml.DecisionTreeClassifier", {"maxDepth": 10}),
          FromVectors(NUMERIC, MLLIB_TREE, tuned(10))),
@@ -121,6 +153,8 @@ WORKLOADS: list[Race | Cost] = [
     Cost("worker", "MB in a Python worker: depth 18; defaults; airline's CART; its C4.5",
          [tree(NUMERIC, 18), Ours(NUMERIC, CART), Ours(AIRLINE, CART), Ours(AIRLINE, C45)],
          rows.worker_mb),
+    Cost("worker-gaps", "MB in a Python worker: C4.5 of depth 8 on numeric 1M, half missing",
+         [Ours(GAPPY, C45, {"maxDepth": 8, "localMemoryInMB": 32})], rows.worker_mb, once=True),
     Cost("partitions", "Time with four times the partitions",
          [DEPTH_10, Repartitioned(NUMERIC, CART, DEPTH_10.settings)], rows.time_ratio),
     Cost("folds", "Time of ten folds, in default CART fits on airline",
@@ -141,13 +175,28 @@ WORKLOADS: list[Race | Cost] = [
     Race("points", "500k cached LabeledPoints through `dtree_spark.mllib`, depth 18",
          FromPoints(numeric(500_000), "dtree_spark.mllib.DecisionTree", {"maxDepth": 18}),
          FromPoints(numeric(500_000), "pyspark.mllib.tree.DecisionTree", {"maxDepth": 18})),
+    Race("first-fit", "First fit, numeric 4M with a filter, depth 10, kernels cached",
+         FIRST, MLLIB_FIRST),
+    Race("first-fit-cold", "First fit, the same, on a new host",
+         replace(FIRST, compiled=False), MLLIB_FIRST),
     Race("process", "Whole process, numeric 4M, depth 10, kernels cached",
          OUR_JOB, MLLIB_JOB),
-    Race("process-cold", "Whole process, numeric 4M, depth 10, kernels not cached",
+    Race("process-cold", "Whole process, numeric 4M, depth 10, on a new host",
          replace(OUR_JOB, compiled=False), MLLIB_JOB),
+    Race("process-csv", "Whole process from 1 GB of CSV, numeric 2.4M, depth 10", *CSV_JOBS),
     Race("weka", "C4.5 on adult, from pandas",
          FromPandas(ADULT, C45), Weka(ADULT, "weka.classifiers.trees.J48")),
     Race("pandas", "CART on numeric 1M from pandas, depth 18", *IN_MEMORY),
+    Race("pandas-forest", "Forest of 20 on numeric 2M from pandas, depth 12",
+         FromPandas(numeric(2_000_000), "dtree_spark.ForestClassifier",
+                    {"numTrees": 20, "maxDepth": 12}),
+         ScikitLearn(numeric(2_000_000), "lightgbm.LGBMClassifier", LIGHTGBM_FOREST)),
+    Race("pandas-housing", "Default regression forest on california_housing, from pandas",
+         FromPandas(HOUSING, "dtree_spark.ForestRegressor"),
+         ScikitLearn(HOUSING, "sklearn.ensemble.RandomForestRegressor", {"n_jobs": -1})),
+    Race("pandas-classes", "CART on numeric 100k with 1,000 classes from pandas, depth 12",
+         FromPandas(GRADED, CART, {"maxDepth": 12, "prune": "none"}),
+         ScikitLearn(GRADED, "sklearn.tree.DecisionTreeClassifier", {"max_depth": 12})),
     Race("predict", "`predictor.predict`, 1M rows",
          PredictingAll.of(IN_MEMORY[0]), PredictingAll.of(IN_MEMORY[1])),
     Race("predict-one", f"`predictor.predict`, one dict, {SINGLE_ROWS:,} times",
