@@ -2,8 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import ExitStack
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,17 +12,16 @@ from dtree_spark.cli.options import ModelOptions, TableOptions, Values
 from dtree_spark.settings.parameters import Settings
 lazy from dtree_spark.common.storage import local_path
 lazy from dtree_spark.learn import warm_up
+lazy from dtree_spark.learn.fit import driver_room
 lazy from dtree_spark.model.model import Model
-lazy from dtree_spark.spark.dataframes.partitions import SparkPartitions
-lazy from dtree_spark.spark.opening import job_scope
 lazy from dtree_spark.tables import failures, files
+lazy from dtree_spark.tables.parquet import PlainParquet
 lazy from dtree_spark.tables.reader import Source
 
 type Trained = Model | Callable[[], Model] | None  # a function, if only Spark can reach it
 Verbatim = Callable[[str], bool]  # tells the columns that need no type
 _SCORED_CELLS = 128 << 20  # one thread scores so many in about the time that Spark takes to start
 _CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
-_BYTES_PER_CELL = 4  # binned, with its share of what growing holds for each row
 
 
 def with_training_table[Result](
@@ -36,28 +33,23 @@ def with_training_table[Result](
     `test` is a table that `work` reads as well.
     """
     settings, verbatim = Settings.of(**values), training.verbatim_columns(values)
-    driver_cells = (settings.localMemoryInMB << 20) // _BYTES_PER_CELL
     source = _source(options, None, verbatim)
-    cores = _own_cores(options) if driver_cells else None
+    cores = _own_cores(options) if settings.localMemoryInMB else None
     if cores and (small := source.read_small(cores)):
         return work(small)
-    parquet = source.read_parquet(cores) if cores else None
+    if cores and (parquet := source.read_parquet(cores, partial(_fits, settings, verbatim))):
+        return work(parquet)
     uses_catalog = bool(test and files.table_name(test, options.read_options.format))
 
     def load_kernels() -> None:
         warm_up.fit_toy_table(settings.algorithm, settings.task)
 
-    if not parquet:
-        return _on_spark(options, source, work, None, verbatim, uses_catalog, load_kernels)
-    if parquet.rows * len(parquet.columns) <= driver_cells:
-        return work(parquet)
-    with (
-        session.start(
-            options, is_light=not test, uses_catalog=uses_catalog, meanwhile=load_kernels
-        ) as spark,
-        job_scope(spark) as cleanup,
-    ):
-        return work(replace(parquet, spread=partial(SparkPartitions.of, spark, cleanup)))
+    return _on_spark(options, source, work, None, verbatim, uses_catalog, load_kernels)
+
+
+def _fits(settings: Settings, verbatim: Verbatim, parquet: PlainParquet) -> bool:
+    width = sum(not verbatim(column.name) for column in parquet.columns)
+    return parquet.fits(width, driver_room(settings, parquet.cores, shares_host=True))
 
 
 def with_batches[Result](
@@ -125,18 +117,12 @@ def _on_spark[Result](
     is_light = source is not None and source.table is not None
     if files.table_name(options.data, reading.format):
         uses_catalog |= not (source and source.files)
-    with (
-        session.start(
-            options, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
-        ) as spark,
-        ExitStack() as stack,
-    ):
+    with session.start(
+        options, is_light=is_light, uses_catalog=uses_catalog, meanwhile=meanwhile
+    ) as spark:
         trained = model() if callable(model) else model
         source = source or Source(options.data, reading, trained, verbatim, options.keeps_rows)
         try:
-            frame = source.read(spark)
-            if source.is_parsed and not trained:  # training reads it several times
-                stack.callback(frame.persist().unpersist)
-            return work(frame)
+            return work(source.read(spark))
         except Exception as error:
             raise failures.explain_failure(error, options.data) or error from None

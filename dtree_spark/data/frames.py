@@ -1,6 +1,6 @@
 """A pandas or Arrow table as a source of training rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,29 +9,26 @@ import pyarrow as pa
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.threads import local_cores
-from dtree_spark.data import strata
+from dtree_spark.data.batching import Arrays, ArrowSource, batch_rows
 from dtree_spark.data.partitions import LocalPartitions, Partitions
-from dtree_spark.data.roles import VECTOR, Roles
-from dtree_spark.data.source import Batch, RowCounts, SampleFilter, unnamed_features
+from dtree_spark.data.roles import VECTOR
+from dtree_spark.data.source import unnamed_features
 from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column, type_name
-from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.series import from_series
 
-_BATCH_CELLS = 1 << 18
 
-
-class FrameSource:
-    """`arrays` holds each plain column; `packed` each vector column, as `vectors.pack` gives it."""
+class FrameSource(ArrowSource):
+    """`plain` holds each plain column; `packed` each vector column, as `vectors.pack` gives it."""
 
     def __init__(
         self,
         columns: list[Column],
-        arrays: Mapping[str, pa.Array],
+        plain: Arrays,
         packed: Mapping[str, Callable[[], tuple[pa.Array, np.ndarray]]],
         cores: int,
     ) -> None:
-        self.columns, self.arrays, self.cores = columns, arrays, cores
+        self.columns, self.plain, self.cores = columns, plain, cores
         self._pack = packed
         self._packed: dict[str, tuple[pa.Array, np.ndarray]] = {}
 
@@ -67,80 +64,21 @@ class FrameSource:
         return unnamed_features(len(lists[present[0]]) if size == vectors.DENSE else size)
 
     def first_values(self, name: str, rows: int) -> list[Any]:
-        return self.arrays[name][:rows].to_pylist()
+        return self.plain[name][:rows].to_pylist()
 
-    def count(self, roles: Roles) -> RowCounts:
-        labelled, usable = self._masks(roles)
-        counts = RowCounts(len(labelled), int(labelled.sum()), int(usable.sum()))
-        if label := roles.stratified:
-            values = self.arrays[label.name].filter(pa.array(usable))
-            return counts._replace(strata=strata.count(label, values))
-        return counts
-
-    def numbers(self, roles: Roles, sample_filter: SampleFilter) -> Partitions[Batch]:
-        return self._batches(roles, *sample_filter.labels(roles))
-
-    def batches(self, roles: Roles) -> Partitions[Batch]:
-        return self._batches(roles, roles.coded, roles.targets)
-
-    def fetch(self, roles: Roles, counts: RowCounts) -> FrameSource:
-        return self
+    def arrays(self, names: Sequence[str], is_last_scan: bool = False) -> Partitions[Arrays]:
+        packed = {name: self._vectors(name) for name in names if name in self._pack}
+        whole = {name: self.plain[name] for name in names if name not in packed}
+        whole |= {name: vectors.as_array(*parts) for name, parts in packed.items()}
+        height, stored = len(whole[names[0]]), sum(len(each.values) for each, _ in packed.values())
+        step = batch_rows(len(whole) + stored / max(1, height))
+        starts = LocalPartitions.of(range(0, height, step), self.cores)
+        return starts.map(lambda at: {name: array.slice(at, step) for name, array in whole.items()})
 
     def _vectors(self, name: str) -> tuple[pa.Array, np.ndarray]:
         if name not in self._packed:
             self._packed[name] = self._pack[name]()
         return self._packed[name]
-
-    def _masks(self, roles: Roles) -> tuple[np.ndarray, np.ndarray]:
-        absent = [self.arrays[label.name].is_null(nan_is_null=True) for label in roles.labels]
-        labelled = ~np.any([mask.to_numpy(zero_copy_only=False) for mask in absent], axis=0)
-        if roles.weight and not roles.keeps_weightless:
-            return labelled, labelled & (self._doubles(Column(roles.weight)) != 0)
-        return labelled, labelled
-
-    def _doubles(self, column: Column) -> np.ndarray:
-        return column.encode(self.arrays[column.name])
-
-    def _batches(
-        self, roles: Roles, coded: list[Column], targets: list[Column]
-    ) -> Partitions[Batch]:
-        usable = self._masks(roles)[1]
-        width = len(roles.numbered)
-        plain = [] if roles.vector else [self._doubles(column) for column in roles.numbered]
-        numbers = [self._doubles(column) for column in targets]
-        weights = self._doubles(Column(roles.weight)) if roles.weight else None
-        lists, sizes = self._vectors(roles.vector) if roles.vector else (None, None)
-        per_row = width if lists is None else len(lists.values) // max(1, len(lists))
-
-        def batch(span: slice) -> Batch:
-            rows = span if usable[span].all() else span.start + np.flatnonzero(usable[span])
-
-            def pick(array: pa.Array) -> pa.Array:
-                return array[rows] if isinstance(rows, slice) else array.take(rows)
-
-            if sizes is not None:
-                cells = vectors.unpack(pick(lists), sizes[rows], width, str(roles.vector))
-            else:
-                matrix = np.empty((width, usable[span].sum()))
-                for place, column in enumerate(plain):
-                    matrix[place] = column[rows]
-                cells = FeatureMatrix.dense(matrix.T)
-            return Batch(
-                cells,
-                [pick(self.arrays[column.name]) for column in coded],
-                [column[rows] for column in numbers],
-                None if weights is None else weights[rows],
-                *(
-                    pick(self.arrays[name]) if name else None
-                    for name in (roles.group, roles.marker)
-                ),
-            )
-
-        step = max(256, _BATCH_CELLS // max(4, per_row))
-        spans = [slice(start, start + step) for start in range(0, len(usable), step)]
-        return LocalPartitions.of([span for span in spans if usable[span].any()], self.cores).map(
-            batch
-        )
 
 
 def _holds_vectors(series: Any) -> bool:

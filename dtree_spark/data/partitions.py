@@ -1,10 +1,12 @@
 """Data that is worked on in parallel parts: by Spark's executors, or by this process's threads."""
 
 import heapq
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,8 +17,24 @@ type Task[Item, Out] = Callable[[Iterator[Item]], Iterable[Out]]
 FEW_TASKS = 8  # whose results the driver merges itself, unless their size is known
 
 
+@dataclass(frozen=True, eq=False)
+class History[Item, State]:
+    """The steps that lead to a state for each item, such as its rows' scores.
+
+    A step gets the item and its state so far, which at first is None.
+    """
+
+    steps: list[Callable[[Item, Any], State]] = field(default_factory=list)
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    reached: dict[int, tuple[int, State]] = field(default_factory=dict)  # by items in memory
+
+
+def catch_up[Item](item: Item, state: Any, steps: Sequence[Callable[[Item, Any], Any]]) -> Any:
+    return reduce(lambda so_far, step: step(item, so_far), steps, state)
+
+
 class Partitions[Item](ABC):
-    """A task sees one partition's items. It keeps no state, so it can be run again."""
+    """A task sees one partition's items. Whatever it keeps is a cache, so it can be run again."""
 
     tasks: int  # at most this many partitions
     cores: int  # about this many are worked on at once
@@ -24,6 +42,18 @@ class Partitions[Item](ABC):
     @abstractmethod
     def map[Out](self, convert: Callable[[Item], Out]) -> Partitions[Out]:
         """Convert each item, every time that it is read."""
+
+    def keep(self) -> Partitions[Item]:
+        """Of stored items: convert each only once, if there is a place for the result."""
+        return self
+
+    def with_state[State](self, history: History[Item, State]) -> Partitions[tuple[Item, State]]:
+        """Each stored item with its state after the steps so far.
+
+        Where there is a place for it, the state is kept, and only later steps are taken next time.
+        """
+        steps = history.steps[:]
+        return self.map(lambda item: (item, catch_up(item, None, steps)))
 
     @abstractmethod
     def run[Out](self, task: Task[Item, Out]) -> list[Out]:
@@ -106,6 +136,21 @@ class LocalPartitions[Item](Partitions[Item]):
 
     def map[Out](self, convert: Callable[[Item], Out]) -> Partitions[Out]:
         return LocalPartitions(self.parts, self.cores, lambda item: convert(self.convert(item)))
+
+    def keep(self) -> Partitions[Item]:
+        return self.store(iter)
+
+    def with_state[State](self, history: History[Item, State]) -> Partitions[tuple[Item, State]]:
+        count = len(history.steps)
+
+        def attach(stored: Any) -> tuple[Item, State]:
+            item, (taken, state) = self.convert(stored), history.reached.get(id(stored), (0, None))
+            if taken < count:
+                state = catch_up(item, state, history.steps[taken:count])
+                history.reached[id(stored)] = count, state
+            return item, cast(State, state)
+
+        return LocalPartitions(self.parts, self.cores, attach)
 
     def run[Out](self, task: Task[Item, Out]) -> list[Out]:
         return [result for results in self._run_each(task) for result in results]

@@ -51,6 +51,16 @@ class Roles:
         return self.labels[0] if self.stratifies and self.numbered else None
 
     @property
+    def deciding_names(self) -> list[str]:
+        """The columns that tell whether a row is used."""
+        return [*(label.name for label in self.labels), *filter(None, [self.weight])]
+
+    @property
+    def names(self) -> list[str]:
+        """Every column that is read, once."""
+        return [*dict.fromkeys([*self.plain_names, *filter(None, [self.vector])])]
+
+    @property
     def plain_names(self) -> list[str]:
         """Every column that is read, but for the vector."""
         names = [column.name for column in (*(() if self.vector else self.features), *self.labels)]

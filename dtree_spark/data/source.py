@@ -1,14 +1,15 @@
 """What the learner asks of a table, and the batches in which it gets the rows."""
 
+import contextlib
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.data import strata
+from dtree_spark.data import hashing, strata
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import Roles, check_width
 from dtree_spark.data.strata import Strata
@@ -56,20 +57,48 @@ class SampleFilter(NamedTuple):
     def passes_all(self) -> bool:
         return self.ceiling == 2**63 - 1
 
+    def sums(self, column: Callable[[int], np.ndarray]) -> np.ndarray:
+        """Term by term, as Spark adds them. `column` gives the numbers at a place."""
+        total: Any = 0.0
+        with np.errstate(all="ignore"):
+            for values, factor in zip(map(column, self.columns), self.factors, strict=True):
+                terms = values * factor
+                if np.isnan(terms.sum()):
+                    terms[np.isnan(values)] = self.blank * factor
+                total = np.add(total, terms, out=terms)
+        return total
+
+    def luck(self, column: Callable[[int], np.ndarray]) -> np.ndarray:
+        return hashing.xxhash64(self.sums(column))
+
     def labels(self, roles: Roles) -> tuple[list[Column], list[Column]]:
         """What a batch of filtered rows needs as its `coded` and its `targets`."""
         wanted = [roles.labels[0]] if self.rare else []
         return ([], wanted) if roles.targets else (wanted, [])
 
 
+class Unavailable(DTreeError):
+    """The rows cannot be had in this way. Another way, if there is one, is tried."""
+
+    kind = "file"
+
+
 class Source(Protocol):
-    @property
-    def columns(self) -> list[Column]: ...
+    columns: list[Column]
+    cores: int
+    shares_host: bool = False  # whether its tasks run beside the driver, as in local mode
 
-    @property
-    def cores(self) -> int: ...
+    def vector_features(self, name: str) -> list[Column]:
+        raise DTreeError(
+            f"Column {name!r} holds no vectors.", "Name the features as columns.", column=name
+        )
 
-    def vector_features(self, name: str) -> list[Column]: ...
+    def shortcut(self, roles: Roles, room: int) -> contextlib.AbstractContextManager[Source | None]:
+        """A quicker source of the same rows, which may prove `Unavailable` in any scan.
+
+        The driver has `room` for so many bytes of binned rows.
+        """
+        return contextlib.nullcontext()
 
     def count(self, roles: Roles) -> RowCounts: ...
 
@@ -80,6 +109,7 @@ class Source(Protocol):
 
     def fetch(self, roles: Roles, counts: RowCounts) -> Source:
         """A small table as a source in this process, so that it is scanned only once."""
+        return self
 
 
 @runtime_checkable
@@ -98,6 +128,11 @@ def check_weights(weights: np.ndarray, column: str | None = None) -> None:
             column=column,
             value=wrong.item(0),
         )
+
+
+def binned_bytes(rows: float, bytes_per_row: float, span: int = 1) -> float:
+    """What growing takes in one process: the rows twice, or once with their places and amounts."""
+    return rows * max(bytes_per_row + 8 + 8 * span, 2 * bytes_per_row)
 
 
 def task_count(rows: int, columns: int, cores: int) -> int:

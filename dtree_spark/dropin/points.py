@@ -28,6 +28,7 @@ from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column
 from dtree_spark.spark import opening, platform
 from dtree_spark.spark.dataframes.partitions import SparkPartitions
+from dtree_spark.spark.dataframes.scope import Scope
 
 LABEL, FEATURES = "label", "features"
 _COLUMNS = [Column(LABEL), Column(FEATURES, VECTOR)]
@@ -51,18 +52,18 @@ def open_points(data: Any) -> Iterator[Source]:
             yield source
     else:
         spark = SparkSession.builder.getOrCreate()
-        with opening.job_scope(spark) as cleanup:
-            yield PointSource(spark, data, cleanup)
+        with opening.job_scope(spark) as scope:
+            yield PointSource(spark, data, scope)
 
 
-class PointSource:
+class PointSource(Source):
     columns = _COLUMNS
 
-    def __init__(self, spark: SparkSession, points: Any, cleanup: contextlib.ExitStack) -> None:
-        self.cores, self.cleanup = platform.cores(spark), cleanup
+    def __init__(self, spark: SparkSession, points: Any, scope: Scope) -> None:
+        self.cores, self.scope = platform.cores(spark), scope
         frame = spark.createDataFrame(points.mapPartitions(_cells), _SCHEMA, verifySchema=False)
         frame.persist(StorageLevel.MEMORY_AND_DISK_DESER)
-        cleanup.callback(frame.unpersist)
+        scope.callback(frame.unpersist)
         platform.describe(spark, "reading the points")
         rows, labelled, self.width, mistake = frame.selectExpr(
             "sum(rows)", "sum(labelled)", "min(width)", "min(mistake)"
@@ -84,7 +85,7 @@ class PointSource:
 
     def batches(self, roles: Roles) -> Partitions[Batch]:
         read = partial(_batches, roles)
-        return SparkPartitions(self.frame, read, self.tasks, self.cores, self.cleanup)
+        return SparkPartitions(self.frame, read, self.tasks, self.cores, self.scope)
 
     def fetch(self, roles: Roles, counts: RowCounts) -> Source:
         packs = [pickle.loads(row[0]) for row in self.frame.collect()]

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from dataclasses import replace
 from pkgutil import resolve_name
 
 from dtree_spark.common.threads import local_cores
@@ -9,7 +10,7 @@ from dtree_spark.data import roles
 from dtree_spark.data.binning.build import bin_table
 from dtree_spark.data.draws import ALL, Draw
 from dtree_spark.data.keys import with_keys
-from dtree_spark.data.source import Source
+from dtree_spark.data.source import Source, binned_bytes
 from dtree_spark.learn.growing.ordered import list_ordered
 from dtree_spark.learn.growing.presets import layout_for
 from dtree_spark.learn.growing.trainer import Trained, Trainer
@@ -23,7 +24,16 @@ from dtree_spark.views.words import count_text
 
 log = logging.getLogger("dtree_spark")
 
+_MOST_SHARES = 8
 _J48_TIE = 1e-6  # blended probabilities tie only up to rounding
+
+
+def driver_room(settings: Settings, cores: int, shares_host: bool) -> int:
+    """The bytes of binned rows up to which a table is worked on by this process's threads."""
+    if settings.record.bagged and cores > local_cores():  # a forest has work for every executor
+        return 0
+    # In local mode the tasks would take that memory on the same machine.
+    return (settings.localMemoryInMB << 20) * (min(cores, _MOST_SHARES) if shares_host else 1)
 
 
 def fit(source: Source, settings: Settings) -> Model:
@@ -38,17 +48,15 @@ class Training:
         started, names = time.perf_counter(), [column.name for column in source.columns]
         if getattr(source, "ignores_case", False):
             settings = settings.respell(lambda name: same_name(name, names))
-        table = bin_table(
-            source, roles.assign(source.columns, settings, source.vector_features), settings
-        )
-        layout, record = layout_for(table, settings), settings.record
-        needed = max(table.task_bytes_per_row(layout.span), 2 * table.bytes_per_row) * table.rows
-        # One small tree is grown soonest on the driver; a forest has work for every executor.
-        suits_driver = not record.bagged or source.cores <= local_cores()
-        if needed <= settings.localMemoryInMB << 20 and suits_driver:
+        room, record = driver_room(settings, source.cores, source.shares_host), settings.record
+        assigned = roles.assign(source.columns, settings, source.vector_features)
+        table = bin_table(source, assigned, settings, room)
+        layout = layout_for(table, settings)
+        if table.is_local or binned_bytes(table.rows, table.bytes_per_row, layout.span) <= room:
             table = table.collect()
         if will_draw or settings.draws_rows(table.rows):
             table = with_keys(table, settings.seed)
+        table = replace(table, blocks=table.blocks.keep())
         self.table, self.settings, self.trainer = table, settings, Trainer.of(table, settings)
         decision = Decision(tie_slack=_J48_TIE * record.like_j48)
         self.decision = decision.with_thresholds(settings.thresholds or None, layout.values)

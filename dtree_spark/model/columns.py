@@ -124,7 +124,7 @@ class Column:
             )
         if self.categories is None:
             if self.is_number and (pa.types.is_integer(kind) or pa.types.is_floating(kind)):
-                return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+                return values.to_numpy(zero_copy_only=False).astype(np.float64, copy=False)
             if self.is_number and pa.types.is_decimal(kind):  # Arrow's direct cast rounds badly
                 return self.encode(values.cast(pa.string()).cast(pa.float64()))
             if self.is_time and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):

@@ -41,6 +41,29 @@ def pack(vectors: Iterable[Any], name: str) -> tuple[pa.Array, np.ndarray]:
     return pa.LargeListArray.from_arrays(bounds, np.concatenate(lists)), np.array(sizes, np.int32)
 
 
+def as_array(lists: pa.Array, sizes: np.ndarray | pa.Array) -> pa.Array:
+    """The two columns as one."""
+    return pa.StructArray.from_arrays([lists, sizes], ["lists", "sizes"])
+
+
+def from_stored(stored: pa.Array) -> pa.Array:
+    """`as_array` of lists of numbers, or of the struct in which Spark stores its vectors."""
+    absent = stored.is_null().to_numpy(zero_copy_only=False)
+    if not pa.types.is_struct(stored.type):
+        lists = stored.cast(pa.large_list(pa.float64()), safe=False)
+        return as_array(lists, np.where(absent, ABSENT, DENSE).astype(np.int32))
+    kinds, sizes, indices, lists = stored.flatten()
+    sizes = np.where(kinds.fill_null(1).to_numpy() == 1, DENSE, sizes.fill_null(0).to_numpy())
+    if (sizes != DENSE).any():
+        runs = np.array([part.value_lengths().fill_null(0) for part in (lists, indices)])
+        bounds = ragged.offsets(runs.sum(axis=0))
+        numbers = np.empty(bounds[-1])
+        numbers[ragged.spans(bounds[:-1], runs[0])] = lists.flatten()
+        numbers[ragged.spans(bounds[:-1] + runs[0], runs[1])] = indices.flatten()
+        lists = pa.LargeListArray.from_arrays(bounds, numbers)
+    return as_array(lists, np.where(absent, ABSENT, sizes).astype(np.int32))
+
+
 def unpack(lists: pa.Array, sizes: np.ndarray, width: int, name: str) -> FeatureMatrix:
     """Sparse cells if any vector is sparse."""
     bounds = lists.offsets.to_numpy().astype(np.int64)

@@ -142,7 +142,7 @@ def require(table: Any, names: Sequence[str]) -> None:
 
 
 def arrays_of(table: pd.DataFrame, names: Sequence[str]) -> list[pa.Array]:
-    arrays = FrameSource.from_pandas(table.loc[:, [str(name) in names for name in table]]).arrays
+    arrays = FrameSource.from_pandas(table.loc[:, [str(name) in names for name in table]]).plain
     return [arrays[name] for name in names]
 
 
@@ -158,9 +158,9 @@ def sum_outcomes(
 
     cores = platform.cores(frame.sparkSession)
     tasks = _TASKS_PER_CORE * cores
-    with job_scope(frame.sparkSession) as cleanup:
+    with job_scope(frame.sparkSession) as scope:
         parts: SparkPartitions[list[Outcome]] = SparkPartitions(
-            frame.coalesce(tasks), read_all, tasks, cores, cleanup
+            frame.coalesce(tasks), read_all, tasks, cores, scope
         )
         parts.describe("testing the model")
         totals = parts.fold_by_key(lambda batches: [(0, Sums(labels, batches))], Sums.merge, 1)

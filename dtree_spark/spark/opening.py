@@ -11,6 +11,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.frames import FrameSource
 from dtree_spark.data.source import TableSource
 lazy from dtree_spark.spark import failures, platform
+lazy from dtree_spark.spark.dataframes.scope import Scope
 lazy from dtree_spark.spark.dataframes.source import SparkSource
 
 
@@ -19,8 +20,8 @@ def open_table(table: Any) -> Iterator[TableSource]:
     if isinstance(table, pd.DataFrame):
         yield FrameSource.from_pandas(table)
     elif hasattr(table, "sparkSession"):
-        with job_scope(table.sparkSession) as cleanup:
-            yield SparkSource(table, cleanup)
+        with job_scope(table.sparkSession) as scope:
+            yield SparkSource(table, scope)
     elif isinstance(table, TableSource):
         yield table
     else:
@@ -30,9 +31,7 @@ def open_table(table: Any) -> Iterator[TableSource]:
 
 
 @contextlib.contextmanager
-def job_scope(spark: SparkSession) -> Iterator[contextlib.ExitStack]:
+def job_scope(spark: SparkSession) -> Iterator[Scope]:
     """Explains their failures. Afterwards nothing is left cached, and the session is as it was."""
-    with contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(failures.explain_failures())
-        cleanup.enter_context(platform.restore_properties(spark))
-        yield cleanup
+    with failures.explain_failures(), platform.restore_properties(spark), Scope(spark) as scope:
+        yield scope

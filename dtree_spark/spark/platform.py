@@ -2,6 +2,7 @@
 
 import contextlib
 import copyreg
+import math
 import operator
 import os
 import re
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 _DESCRIPTION = "spark.job.description"
 _BATCH_ROWS = "spark.sql.execution.arrow.maxRecordsPerBatch"
@@ -37,6 +38,39 @@ def cores(spark: SparkSession) -> int:
     # Spark Connect does not say, but it gives a range one partition for each core.
     partitions = spark.range(1 << 16).selectExpr("spark_partition_id() AS p")
     return partitions.selectExpr("max(p) + 1").collect()[0][0]
+
+
+def is_local(spark: SparkSession) -> bool:
+    """Whether tasks run in the driver's own JVM."""
+    return bool((found := context(spark)) and re.fullmatch(r"local(\[.*\])?", found.master))
+
+
+def shared_folder(spark: SparkSession) -> str | None:
+    """In local mode, a scratch folder that Spark removes when it stops."""
+    return context(spark)._temp_dir if is_local(spark) else None
+
+
+def executors(spark: SparkSession) -> int:
+    """How many are alive. Spark Connect does not say, so there it is one for each core."""
+    found = context(spark)
+    return len(found._jsc.sc().statusTracker().getExecutorInfos()) - 1 if found else cores(spark)
+
+
+def physical_plan(frame: DataFrame) -> Any:
+    """The JVM's object; None under Spark Connect."""
+    return frame._jdf.queryExecution().sparkPlan() if context(frame.sparkSession) else None
+
+
+def plan_text(frame: DataFrame) -> str:
+    connected: Any = frame
+    return plan.toString() if (plan := physical_plan(frame)) else connected._explain_string()
+
+
+def estimated_bytes(frame: DataFrame) -> float:
+    """The optimiser's guess; infinite under Spark Connect."""
+    if not context(frame.sparkSession):
+        return math.inf
+    return int(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes())
 
 
 def describe(spark: SparkSession, activity: str) -> None:
@@ -80,7 +114,7 @@ def own_python(spark: SparkSession) -> Iterator[None]:
     is_chosen = (
         "PYSPARK_PYTHON" in os.environ or Path(on_path).parent == Path(sys.executable).parent
     )
-    if not found or is_chosen or not re.fullmatch(r"local(\[.*\])?", found.master):
+    if is_chosen or not is_local(spark):
         yield
         return
     with _swapping_python:

@@ -25,6 +25,7 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     batch_scorer, distinct = fed.batch_scorer, {output.compute: output.type for output in outputs}
 
     def of_batches(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
+        worker.acknowledge_at_once()
         tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
         with failures.tag_mistakes():
             for run, scorer, cells, answers in batch_scorer(tuples):

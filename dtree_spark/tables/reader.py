@@ -15,7 +15,7 @@ lazy from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.common.errors import DTreeError, listing
 from dtree_spark.common.storage import local_path
-from dtree_spark.model.columns import Column, is_known_type, type_name
+from dtree_spark.model.columns import Column, type_name
 from dtree_spark.model.model import Model
 from dtree_spark.tables import files, folders, limits
 from dtree_spark.tables.files import File
@@ -27,7 +27,7 @@ from dtree_spark.tables.text.scan import Convert, Scan, convert_batches
 from dtree_spark.tables.text.survey import Surveyor, Typist
 lazy from dtree_spark.data.frames import FrameSource
 lazy from dtree_spark.tables import frames
-lazy from dtree_spark.tables.parquet import ParquetSource
+lazy from dtree_spark.tables.parquet import PlainParquet, is_plain
 lazy from dtree_spark.tables.text import libsvm
 
 Fits = Callable[[int, int], bool]  # given a table's rows and columns
@@ -52,11 +52,6 @@ def read_table(
     return Source(os.fspath(source), reading, trained, keeps_rows=bool(model)).read(spark)
 
 
-def is_plain(type: str) -> bool:
-    """Whether a column needs no Spark, which gives times the session's zone and makes vectors."""
-    return is_known_type(type) and type not in ("timestamp", "binary")
-
-
 class Source:
     """Whatever needs no Spark is done at once, so that a mistake shows before Spark starts.
 
@@ -76,7 +71,6 @@ class Source:
         self.verbatim, self.keeps_rows = verbatim, keeps_rows
         self.files: list[File] = []
         self.table: pa.Table | None = None  # if it is small text
-        self.is_parsed = False  # whether each action on its DataFrame parses text
         self._metadata: dict[str, dict[str, Any]] = {}
         self._delta: str | None = None
         self._rows: int | None = None
@@ -119,15 +113,15 @@ class Source:
         arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
         return FrameSource(columns, arrays, {}, cores)
 
-    def read_parquet(self, cores: int, fits: Fits = lambda *_: True) -> ParquetSource | None:
+    def read_parquet(self, cores: int, fits: Callable[[PlainParquet], bool]) -> PlainParquet | None:
         """Of files on this machine, whose folders add no column."""
         if self._delta or not 0 < len(self.files) <= limits.LISTED_FILES:
             return None
         has_keys = any(folders.keys_of(file.name, self._roots) for file in self.files)
         if has_keys or not self.files[0].path or self._format() != "parquet":
             return None
-        found = ParquetSource.of([str(file.path) for file in self.files], cores)
-        if not found or not fits(found.rows, len(found.columns)):
+        found = PlainParquet.of([str(file.path) for file in self.files], cores)
+        if not found or not fits(found):
             return None
         self._log(found.rows, [(column.name, column.type) for column in found.columns])
         return found
@@ -135,8 +129,8 @@ class Source:
     def read_batches(self, fits: Fits) -> Iterator[pa.Table] | None:
         """At least one, if the table can be read without Spark."""
         if found := self.read_small(1, fits):
-            return iter([pa.table(found.arrays)])
-        parquet = self.read_parquet(1, fits)
+            return iter([pa.table(found.plain)])
+        parquet = self.read_parquet(1, lambda found: fits(found.rows, len(found.columns)))
         return parquet.tables() if parquet else None
 
     def _log(self, rows: int | None, types: list[tuple[str, str]]) -> None:
@@ -199,7 +193,7 @@ class Source:
         if (format := self._format()) in ("parquet", "orc"):
             return frames.columnar(spark, self.files, format, self._keys())
         scan, convert, schema = self._survey(spark)
-        self.is_parsed, wanted = True, frames.spark_schema(schema, self._metadata)
+        wanted = frames.spark_schema(schema, self._metadata)
         parts = (
             frames.in_tasks(rows, partial(convert_batches, scan.surveyor, convert, read), wanted)
             for rows, read in scan.sources()

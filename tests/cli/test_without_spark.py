@@ -18,7 +18,7 @@ from chispa import assert_df_equality
 from dtree_spark import load
 from dtree_spark.cli import data, session
 from dtree_spark.cli.options import CommandOptions
-from dtree_spark.tables.parquet import ParquetSource
+from dtree_spark.tables.parquet import PlainParquet
 
 TEXTS = ["a", "", "=1+1", "-2", "+x", 'say "hi"', "x,y", "two\nlines", " é ", "\tq", "\\", None]
 NUMBERS = [0.0, -1.0, 2.5, 123456.0, 0.25, np.inf, -np.inf, np.nan, None]
@@ -177,10 +177,10 @@ def test_what_only_spark_reads_rightly_is_left_to_it(spark, command):
     frame.withMetadata("x", {"ml_attr": {"type": "binary"}}).write.parquet(os.path.abspath("ml"))
     naive = plain.append_column("t", [[dt.datetime(2024, 1, 1)] * 4])
     pq.write_table(naive, "int96", use_deprecated_int96_timestamps=True)
-    assert ParquetSource.of(["plain"], 1).rows == 4
-    assert ParquetSource.of(["int96"], 1) is None
+    assert PlainParquet.of(["plain"], 1).rows == 4
+    assert PlainParquet.of(["int96"], 1) is None
     for paths in (["time"], ["unsigned"], ["plain", "narrow"], [*map(str, Path("ml").glob("p*"))]):
-        assert ParquetSource.of(paths, 1) is None
+        assert PlainParquet.of(paths, 1) is None
     pq.write_to_dataset(plain.append_column("only", [["one"] * 4]), "keyed", ["only"])
     command("train", "keyed", "--label", "y", "--model", "m")
     assert load("m").features == ["x", "only"]

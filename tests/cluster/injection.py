@@ -27,14 +27,14 @@ def on_the_driver(monkeypatch, phase, action):
 
 def in_a_task(monkeypatch, phase, fault, marker, stage=0):
     """One task in that stage of the phase makes the file `marker`, and calls `fault`."""
-    apply, countdown = SparkPartitions._apply, [-1]
+    apply, countdown = SparkPartitions.apply, [-1]
 
     def applied(self, task, *arguments):
         countdown[0] -= 1
         return apply(self, _once(task, fault, marker) if countdown[0] == -1 else task, *arguments)
 
     on_the_driver(monkeypatch, phase, lambda: countdown.__setitem__(0, stage))
-    monkeypatch.setattr(SparkPartitions, "_apply", applied)
+    monkeypatch.setattr(SparkPartitions, "apply", applied)
 
 
 def _once(task, fault, marker):

@@ -20,7 +20,7 @@ SETTINGS = {"maxDepth": 3, "maxBins": 255, "maxMemoryInMB": 1, "localMemoryInMB"
 
 
 def test_two_thousand_partitions_of_a_dataframe(spark, monkeypatch):
-    received, jobs, load = Counter(), [], partitions._load
+    received, jobs, load = Counter(), [], partitions.load
     describe = partitions.SparkPartitions.describe
 
     def described(self, activity):
@@ -38,7 +38,7 @@ def test_two_thousand_partitions_of_a_dataframe(spark, monkeypatch):
         return saved(estimator(**SETTINGS).fit(rows)), dict(received)
 
     monkeypatch.setattr(partitions.SparkPartitions, "describe", described)
-    monkeypatch.setattr(partitions, "_load", counted)
+    monkeypatch.setattr(partitions, "load", counted)
     (model, few), (same_model, many) = traffic(2), traffic(2000)
     assert same_model == model
     assert many == pytest.approx(few, rel=0.01)

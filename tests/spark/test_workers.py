@@ -1,4 +1,3 @@
-import contextlib
 import gc
 import sys
 
@@ -8,13 +7,14 @@ from dtree_spark.data import roles
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.spark import platform
 from dtree_spark.spark.dataframes.partitions import SparkPartitions
+from dtree_spark.spark.dataframes.scope import Scope
 from dtree_spark.spark.opening import open_table
 
 
 @pytest.fixture
 def batches_of(spark):
     def partitions(frame, light_rows=False):
-        return SparkPartitions(frame, iter, 1, 1, contextlib.ExitStack(), light_rows)
+        return SparkPartitions(frame, iter, 1, 1, Scope(spark), light_rows)
 
     with platform.restore_properties(spark):
         yield partitions

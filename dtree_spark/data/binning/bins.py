@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from dtree_spark.common import ragged
-from dtree_spark.common.jit import kernel, read_only
+from dtree_spark.common.jit import inlined, kernel, read_only
 from dtree_spark.data.binning.edges import ColumnBins
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.router import Splits
 from dtree_spark.model.tree import Tree
 
 MISSING = 0  # the code of a missing value; the others count from 1
-_TILE = 1024
+_TILE = 512
+_u = np.uint64
 
 
 class Bins(NamedTuple):
@@ -51,12 +52,11 @@ class Bins(NamedTuple):
 
     def encode(self, numbers: FeatureMatrix, sparse: bool) -> FeatureMatrix:
         if not sparse:
-            values = numbers.matrix().reshape(-1)
-            codes = self._search(values, np.arange(self.width))
-            return FeatureMatrix.dense(codes.reshape(numbers.height, self.width))
+            dense = FeatureMatrix.dense(numbers.matrix()) if numbers.is_sparse else numbers
+            return FeatureMatrix.dense(self._search(dense).reshape(numbers.height, self.width))
         numbers = numbers.to_sparse()
-        codes = self._search(numbers.values, numbers.columns)
-        zeros = self._search(np.zeros(self.width), np.arange(self.width))
+        codes = self._search(numbers)
+        zeros = self._search(FeatureMatrix.dense(np.zeros((1, self.width))))
         kept = codes != zeros[numbers.columns]
         starts = ragged.offsets(kept)[numbers.row_starts]
         return FeatureMatrix.sparse(codes[kept], starts, numbers.columns[kept], zeros)
@@ -78,46 +78,54 @@ class Bins(NamedTuple):
         """The tree's splits, for routing bin codes."""
         return Splits.of(tree, threshold=self.last_codes(tree.feature, tree.threshold))
 
-    def _search(self, values: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """`features` names each value's feature, repeating if it is shorter."""
-        edges = self.sizes - 2  # the last bin takes whatever lies above
-        codes = np.empty(len(values), self.code_type)
-        if len(values):
-            features = np.tile(features, max(1, _TILE // len(features)))
-            first = self.starts[features].astype(np.uint32)
-            last = first + edges[features].clip(0).astype(np.uint32)
-            step = 1 << max(0, int(edges.max()).bit_length() - 1)
-            places = np.empty(_TILE, np.uint32)
-            _search_in_step(read_only(values), self.tops, first, last, step, places, codes)
+    def _search(self, numbers: FeatureMatrix) -> np.ndarray:
+        """The code of each stored cell, row after row."""
+        codes, places = np.empty(len(numbers.values), self.code_type), np.empty(_TILE, np.uint32)
+        numbers = numbers._replace(values=read_only(numbers.values))
+        _search_columns(numbers, self.tops, self.starts, places, codes)
         return codes
 
 
 @kernel
-def _search_in_step(
-    values: np.ndarray,
+def _search_columns(
+    numbers: FeatureMatrix,
     tops: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    longest_step: int,
+    starts: np.ndarray,
     places: np.ndarray,
     codes: np.ndarray,
 ) -> None:
+    """A run is some rows of one column or, if the cells are sparse, one cell."""
+    width, is_sparse = numbers.width, len(numbers.row_starts) > 0
+    runs = len(codes) if is_sparse else (numbers.height + _TILE - 1) // _TILE * width
+    for run in range(runs):
+        if is_sparse:
+            feature, count, first, out = int(numbers.columns[run]), 1, run, run
+        else:
+            feature, row = run % width, run // width * _TILE
+            count, out = min(_TILE, numbers.height - row), row * width + feature
+            first = row * numbers.row_step + feature * numbers.column_step
+        values, step = numbers.values[first:], numbers.row_step
+        own = tops[starts[feature] : starts[feature + 1] - 1]  # the last bin takes all above
+        if step == 1:  # with the constant, the values are loaded several at once
+            _search_in_step(values, 1, count, own, places)
+        else:
+            _search_in_step(values, step, count, own, places)
+        for cell in range(count):
+            value = values[_u(cell * step)]
+            codes[_u(out + cell * width)] = (places[cell] + 1) * (value == value)
+
+
+@inlined
+def _search_in_step(
+    values: np.ndarray, step: int, count: int, tops: np.ndarray, places: np.ndarray
+) -> None:
     """Many binary searches advance together, which is ten times as fast as one after another."""
-    start = 0
-    while start < len(values):
-        phase = start % len(first)
-        count = min(_TILE, len(first) - phase, len(values) - start)
-        tile, lowest, highest = values[start:], first[phase:], last[phase:]
+    for cell in range(count):
+        places[cell] = 0
+    size = len(tops)
+    while size > 1:
+        half = np.uint32(size >> 1)
         for cell in range(count):
-            places[cell] = lowest[cell]
-        step = longest_step
-        while step:
-            for cell in range(count):
-                place = places[cell]
-                further = min(np.uint32(place + step), highest[cell])
-                places[cell] = place + (further - place) * np.uint32(tops[further] < tile[cell])
-            step >>= 1
-        out = codes[start:]
-        for cell in range(count):
-            out[cell] = (places[cell] - lowest[cell] + 1) * (tile[cell] == tile[cell])
-        start += count
+            is_above = tops[_u(places[cell] + half)] < values[_u(cell * step)]
+            places[cell] += half * np.uint32(is_above)
+        size -= size >> 1

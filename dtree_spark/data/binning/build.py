@@ -16,7 +16,7 @@ from dtree_spark.data.binning.summary import Summary
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import Roles
-from dtree_spark.data.source import RowCounts, Source
+from dtree_spark.data.source import RowCounts, Source, Unavailable
 from dtree_spark.model.columns import Column
 lazy from dtree_spark.settings.parameters import Settings
 
@@ -26,7 +26,18 @@ _SPARSE_DENSITY = 0.15  # a stored cell takes five bytes, a dense one a byte
 ColumnBins = dict[str, edges.ColumnBins]
 
 
-def bin_table(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
+def bin_table(source: Source, roles: Roles, settings: Settings, room: int) -> BinnedTable:
+    """The driver has `room` for so many bytes of binned rows."""
+    try:
+        with source.shortcut(roles, room) as quicker:
+            if quicker:
+                return _scan(quicker, roles, settings)
+    except Unavailable as reason:
+        log.debug(f"Reading the table anew: {reason.problem}")
+    return _scan(source, roles, settings)
+
+
+def _scan(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     counts = source.count(roles)
     _check_counts(counts, roles)
     small = sample.is_small(counts.usable, roles)

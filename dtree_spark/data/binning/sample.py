@@ -77,7 +77,7 @@ def draw(source: Source, roles: Roles, counts: RowCounts, bins: int, whole_rows:
     lowest, *of_rare = _lowest(source, roles, sample_filter, [2 * size, *[2 * each] * len(rare)])
     # Rows that agree in the filter's columns pass or fail together. If few such groups passed,
     # they cannot stand for the table.
-    if len(np.unique(_sums(lowest.numbers, sample_filter))) < size // 8:
+    if len(np.unique(sample_filter.sums(lowest.numbers.column))) < size // 8:
         lowest, *of_rare = _lowest(source, roles, everything, [size, *[each] * len(rare)])
     samples = [Sample(part.numbers, part.copies, None, False) for part in of_rare]
     return Sample(lowest.numbers, lowest.copies, None, False, samples)
@@ -115,7 +115,7 @@ def _lowest(
     """Of all rows, and then of each rare stratum; at most so many each."""
 
     def measure(batch: Batch) -> list[list[_Lowest]]:
-        luck = hashing.xxhash64(_sums(batch.numbers, sample_filter))
+        luck = sample_filter.luck(batch.numbers.column)
         found = _strata(batch, roles, sample_filter)
         passing = [luck <= sample_filter.ceiling]
         passing += [
@@ -151,16 +151,6 @@ def _sample_filter(width: int, share: float, rare_shares: dict[Any, float]) -> S
     return SampleFilter(
         columns.tolist(), factors[1:].tolist(), -float(factors[0]), ceiling(share), rare
     )
-
-
-def _sums(numbers: FeatureMatrix, sample_filter: SampleFilter) -> np.ndarray:
-    """Term by term, as Spark adds them."""
-    total = np.zeros(numbers.height)
-    with np.errstate(all="ignore"):
-        for column, factor in zip(sample_filter.columns, sample_filter.factors, strict=True):
-            values = numbers.column(column)
-            total += np.where(np.isnan(values), sample_filter.blank, values) * factor
-    return total
 
 
 def _no_rows(width: int) -> FeatureMatrix:

@@ -10,6 +10,7 @@ import numpy as np
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.draws import Draw, TreeBatch
+from dtree_spark.data.partitions import History
 from dtree_spark.learn.growing.growth import check_nodes
 from dtree_spark.learn.growing.trainer import Trained, Trainer
 from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT, power_above
@@ -19,7 +20,6 @@ from dtree_spark.model.decision import Decision
 from dtree_spark.model.router import Splits
 
 log = logging.getLogger("dtree_spark")
-_ROUNDS_BETWEEN_STORES = 8  # until the weights are stored anew, every pass replays those rounds
 
 
 def fit(trainer: Trainer, draw: Draw) -> Trained:
@@ -30,15 +30,11 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
     unit = power_above(table.summary.heaviest * by_class.max())
     layout = replace(params.layout, weighted=True, class_weights=None, weight_unit=unit)
     params = replace(params, layout=layout)
-    blocks, stored = table.blocks.map(partial(_weigh, by_class, draw)), None
+    history = History[Block, np.ndarray]([partial(_first_weights, by_class, draw)])
     trees, estimator_weights, rounds = [], [], settings.value("numTrees")
     nodes = 0
     for number in range(rounds):
-        if table.is_local or number % _ROUNDS_BETWEEN_STORES == _ROUNDS_BETWEEN_STORES - 1:
-            blocks = blocks.store(iter)
-            if stored:
-                stored.release()
-            stored = blocks
+        blocks = table.blocks.with_state(history).map(_weigh)
         tree = Trainer(replace(table, blocks=blocks), settings, params).grow([draw], number)[0]
         if not number:  # a class may be declared and have no rows
             classes = int(np.count_nonzero(tree.stats[0, VALUES:]))
@@ -57,9 +53,7 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
         kept = math.exp(-estimator_weights[-1])
         factors = np.array([kept, 1]) / ((1 - error) * kept + error)
         predicted = Decision().decide(tree.stats[:, VALUES:])
-        blocks = blocks.map(partial(_reweigh, table.bins.splits(tree), predicted, factors))
-    if stored:
-        stored.release()
+        history.steps.append(partial(_reweigh, table.bins.splits(tree), predicted, factors))
     if not trees:
         raise DTreeError(
             "The first tree is no better than chance, so there is nothing to boost.",
@@ -68,13 +62,19 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
     return Trained(trees, {}, Aggregation("vote", tuple(estimator_weights)))
 
 
-def _weigh(by_class: np.ndarray, draw: Draw, block: Block) -> Block:
+def _weigh(weighted: tuple[Block, np.ndarray]) -> Block:
+    return weighted[0]._replace(weights=weighted[1])
+
+
+def _first_weights(by_class: np.ndarray, draw: Draw, block: Block, _: None) -> np.ndarray:
     """Rows outside the draw weigh nothing, so that their weights cannot run away."""
     weights, rows = np.zeros(block.height), draw.rows(block)
     weights[rows] = by_class[block.labels[rows, 0]]
-    return block._replace(weights=weights if block.weights is None else weights * block.weights)
+    return weights if block.weights is None else weights * block.weights
 
 
-def _reweigh(splits: Splits, predicted: np.ndarray, factors: np.ndarray, block: Block) -> Block:
+def _reweigh(
+    splits: Splits, predicted: np.ndarray, factors: np.ndarray, block: Block, weights: np.ndarray
+) -> np.ndarray:
     wrong = predicted.take(next(TreeBatch().route(splits, block)).nodes) != block.labels[:, 0]
-    return block._replace(weights=factors.take(wrong.view(np.uint8)) * np.asarray(block.weights))
+    return factors.take(wrong.view(np.uint8)) * weights

@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,10 @@ from dtree_spark.common import limits
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.threads import local_cores
 from dtree_spark.data import strata
+from dtree_spark.data.batching import Arrays, batch_rows
+from dtree_spark.data.binning.blocks import runs
 from dtree_spark.data.frames import FrameSource
+from dtree_spark.data.parquet import ParquetSource
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import Roles
 from dtree_spark.data.source import Batch, RowCounts, SampleFilter, Source, task_count
@@ -21,26 +26,29 @@ from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.spark import platform
-from dtree_spark.spark.dataframes import schema
+from dtree_spark.spark.dataframes import direct, schema, spill
 from dtree_spark.spark.dataframes.packing import ColumnPacker
 from dtree_spark.spark.dataframes.partitions import SparkPartitions
+from dtree_spark.spark.dataframes.scope import Scope
 
 _COUNTS = ("total", "labelled", "usable")
 _LIGHT_COLUMNS = 256
 _LIGHT_TEXT = 512  # bytes
 _MEASURED_TEXTS = 4  # columns; measuring more costs more than weighing every row does
+_SPILLED_BYTES = 16 << 20  # in one file
 _FETCHED_TEXT = 128 << 20  # bytes
 
 
-class SparkSource:
-    def __init__(self, frame: DataFrame, cleanup: contextlib.ExitStack) -> None:
+class SparkSource(Source):
+    def __init__(self, frame: DataFrame, scope: Scope) -> None:
         if frame.isStreaming:
             raise DTreeError("A stream cannot be trained on.", "Read its table as a batch instead.")
-        self.frame, self.cleanup = frame, cleanup
+        self.frame, self.scope = frame, scope
         self.columns = schema.describe(frame)
         self.cores = self.tasks = platform.cores(frame.sparkSession)
         self.longest_text: int | None = None  # among the features, once `count` has measured it
         self._hashes: dict[Any, int] = {}  # of the strata, which SQL can name whatever their type
+        self.shares_host = platform.is_local(frame.sparkSession)
         self.ignores_case = schema.ignores_case(frame)
 
     def vector_features(self, name: str) -> list[Column]:
@@ -60,6 +68,20 @@ class SparkSource:
     def first_values(self, name: str, rows: int) -> list[Any]:
         frame, names = schema.by_position(self.frame)
         return [row[0] for row in frame.selectExpr(names[name]).limit(rows).collect()]
+
+    def shortcut(self, roles: Roles, room: int) -> contextlib.AbstractContextManager[Source | None]:
+        frame, names = schema.by_position(self.frame)
+        needed = schema.select(frame, [names[name] for name in roles.names])
+        if found := direct.find_files(needed, roles.names):
+            scan, groups = found
+            here = ParquetSource(self.columns, groups, min(self.cores, local_cores()), scan)
+            if here.fits(len(roles.features) + len(roles.labels), room):
+                return contextlib.nullcontext(here)
+            in_tasks = partial(SparkPartitions.of, self.scope)
+            return contextlib.nullcontext(replace(here, cores=self.cores, spread=in_tasks))
+        if spill.is_costly(needed):
+            return spill.spill(self.columns, self._arrays(roles))
+        return contextlib.nullcontext()
 
     def count(self, roles: Roles) -> RowCounts:
         frame, names = schema.by_position(self.frame)
@@ -98,13 +120,10 @@ class SparkSource:
 
     def fetch(self, roles: Roles, counts: RowCounts) -> Source:
         frame, names = schema.by_position(self.frame, roles.vector)
-        wanted = {*roles.plain_names}
-        plain = [column for column in self.columns if column.name in wanted]
+        plain, packer = self._as_they_are(roles, names)
         # Long texts are left to the executors, by way of a count that comes out short.
         longest = _longest([column for column in plain if column.type == "string"], names)
         frame = _usable(frame, roles, names, f"{longest} <= {_FETCHED_TEXT // counts.usable}")
-        selected = [(names[column.name], column.type) for column in plain]
-        packer = ColumnPacker.of([*selected, *_vector(roles)])
         platform.describe(frame.sparkSession, "collecting a small table")
         platform.size_batches(frame.sparkSession, False)
         table = schema.select(frame, packer.sql).toArrow()
@@ -115,6 +134,31 @@ class SparkSource:
         packed = {roles.vector: lambda: (arrays[-2], arrays[-1].to_numpy())} if roles.vector else {}
         by_name = {column.name: array for column, array in zip(plain, arrays, strict=False)}
         return FrameSource(self.columns, by_name, packed, min(self.cores, local_cores()))
+
+    def _as_they_are(
+        self, roles: Roles, names: dict[str, str]
+    ) -> tuple[list[Column], ColumnPacker]:
+        """The plain columns that are read. The packer has those, and then the vector."""
+        wanted = {*roles.plain_names}
+        plain = [column for column in self.columns if column.name in wanted]
+        selected = [(names[column.name], column.type) for column in plain]
+        return plain, ColumnPacker.of([*selected, *_vector(roles)])
+
+    def _arrays(self, roles: Roles) -> SparkPartitions[Arrays]:
+        frame, names = schema.by_position(self.frame, roles.vector)
+        plain, packer = self._as_they_are(roles, names)
+        own, vector = [column.name for column in plain], roles.vector
+        full = batch_rows(len(roles.features)), _SPILLED_BYTES
+
+        def read(batches: Iterator[pa.RecordBatch]) -> Iterator[Arrays]:
+            for run in runs(filter(len, batches), lambda some: (len(some), some.nbytes), full):
+                arrays = packer.unpack(pa.concat_batches(run).columns)
+                packed = {vector: vectors.as_array(*arrays[-2:])} if vector else {}
+                yield dict(zip(own, arrays, strict=False)) | packed
+
+        light = not _texts(plain, roles) and len(roles.features) <= _LIGHT_COLUMNS
+        selected = schema.select(frame, packer.sql).coalesce(self.tasks)
+        return SparkPartitions(selected, read, self.tasks, self.cores, self.scope, light)
 
     def _partitions(
         self,
@@ -158,7 +202,7 @@ class SparkSource:
                 if rows:
                     yield Batch(numbers, arrays[:first], outcomes, weights, groups, marks)
 
-        return SparkPartitions(frame, read, self.tasks, self.cores, self.cleanup, light)
+        return SparkPartitions(frame, read, self.tasks, self.cores, self.scope, light)
 
 
 def _doubles(array: pa.Array) -> np.ndarray:

@@ -81,9 +81,9 @@ class Scan:
         if not self.spark:
             return reduce(Survey.merge, map(self.surveyor.survey, map(_whole, self.files)))
         found = []
-        with job_scope(self.spark) as cleanup:
+        with job_scope(self.spark) as scope:
             for frame, read in self.sources():
-                pieces = SparkPartitions[Piece](frame, read, 1, 1, cleanup)
+                pieces = SparkPartitions[Piece](frame, read, 1, 1, scope)
                 pieces.describe("surveying the text")
                 found.append(pieces.fold(self.surveyor.survey, Survey.merge) or Survey())
         return reduce(Survey.merge, found)
