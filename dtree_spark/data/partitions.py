@@ -24,8 +24,9 @@ class History[Item, State]:
     A step gets the item and its state so far, which at first is None.
     """
 
+    name: str  # a history's states take the place of those of an earlier one of that name
     steps: list[Callable[[Item, Any], State]] = field(default_factory=list)
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
     reached: dict[int, tuple[int, State]] = field(default_factory=dict)  # by items in memory
 
 

@@ -73,8 +73,9 @@ def bytes_per_cell(
     if not cached or not isinstance(table, Numeric):
         raise Skipped("the table is too small to be cached")
     cells = runner.inputs(table).frame.count() * table.stored
-    passes = f"{found[0].runs[0].passes} pass{'es' * (found[0].runs[0].passes != 1)}"
-    return cached / cells, f"{cached >> 20:,} MB for {cells:,} cells, counted in {passes}"
+    files = max(run.scratch_bytes for run in found[0].runs)
+    sizes = f"{cached >> 20:,} MB with Spark and {files >> 20:,} MB in files, for {cells:,} cells"
+    return max(cached, files) / cells, sizes
 
 
 def worker_mb(runner: Runner, sides: Sequence[Side], found: list[Measured]) -> tuple[float, str]:

@@ -4,11 +4,11 @@ import contextlib
 import ctypes
 import gc
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -22,8 +22,8 @@ _SAMPLE_SECONDS = 0.2
 class Run:
     seconds: float = 0.0
     phases: dict[str, float] = field(default_factory=dict)
-    cached_bytes: int = 0
-    passes: int = 0  # levels that were counted over the cache
+    cached_bytes: int = 0  # in Spark's copy of the blocks
+    scratch_bytes: int = 0  # in their files
     worker_bytes: int = 0  # the most that one Python worker held
     driver_bytes: int = 0  # the most by which this Python process grew
     quality: float | None = None
@@ -35,11 +35,11 @@ class _Phases(logging.Handler):
     def __init__(self, run: Run, spark: SparkSession) -> None:
         super().__init__()
         self.run, self.context = run, spark.sparkContext._jsc.sc()
+        self.scratch = Path(spark.sparkContext._temp_dir)
         self.others = {stored.id() for stored in self.context.getRDDStorageInfo()}
         self.since = time.time()
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.run.passes += bool(re.match(r"level \d+:", record.getMessage()))
         if not (phase := getattr(record, "phase", None)):
             return
         self.run.phases[phase] = self.run.phases.get(phase, 0) + record.created - self.since
@@ -47,6 +47,8 @@ class _Phases(logging.Handler):
         ours = (rdd for rdd in self.context.getRDDStorageInfo() if rdd.id() not in self.others)
         cached = sum(stored.memSize() + stored.diskSize() for stored in ours)
         self.run.cached_bytes = max(self.run.cached_bytes, cached)
+        files = sum(path.stat().st_size for path in self.scratch.glob("dtree-spark-*/*"))
+        self.run.scratch_bytes = max(self.run.scratch_bytes, files)
 
 
 def watched(work: Callable[[], Any], spark: SparkSession) -> tuple[Run, Any]:

@@ -76,6 +76,7 @@ def forests(table: Table, depth: int, bins: int) -> tuple[Side, Side]:
 
 
 DEPTH_10, MLLIB_10 = trees(NUMERIC, 10)
+IN_TASKS = DEPTH_10.but(localMemoryInMB=100)  # too little for the driver to take the table
 TENFOLD = tree(numeric(40_000_000), 10)
 AIRLINE_FORESTS = forests(AIRLINE, 10, 255)
 HUGE_FOREST = Ours(numeric(1_000_000), "dtree_spark.ForestClassifier", {"maxDepth": 20})
@@ -114,6 +115,7 @@ WORKLOADS: list[Race | Cost] = [
     Race("depth-18", "Numeric 4M, depth 18, 32 bins", *trees(NUMERIC, 18)),
     Race("by-levels", "Numeric 4M, depth 10, `localMemoryInMB=0`",
          DEPTH_10.but(localMemoryInMB=0), MLLIB_10),
+    Race("in-tasks", "Numeric 4M, depth 10, in tasks (`localMemoryInMB=100`)", IN_TASKS, MLLIB_10),
     Race("jvm-10", "Numeric 4M with a computed column, depth 10", *trees(COMPUTED, 10)),
     Race("jvm-18", "Numeric 4M with a computed column, depth 18", *trees(COMPUTED, 18)),
     Race("join", "Numeric 4M behind a join, depth 10", *trees(JOINED, 10)),
@@ -147,12 +149,12 @@ WORKLOADS: list[Race | Cost] = [
          FromVectors(NUMERIC, MLLIB_TREE, tuned(10))),
 
     Cost("cache", "Cached bytes a cell, numeric 4M, 255 bins",
-         [tree(NUMERIC, 10, 255)], rows.bytes_per_cell),
+         [tree(NUMERIC, 3, 255, localMemoryInMB=0)], rows.bytes_per_cell),
     Cost("cache-sparse", "Cached bytes a non-zero cell, sparse 1M x 10,000",
-         [tree(SPARSE, 8)], rows.bytes_per_cell),
-    Cost("worker", "MB in a Python worker: depth 18; defaults; airline's CART; its C4.5",
-         [tree(NUMERIC, 18), Ours(NUMERIC, CART), Ours(AIRLINE, CART), Ours(AIRLINE, C45)],
-         rows.worker_mb),
+         [tree(SPARSE, 3, localMemoryInMB=0)], rows.bytes_per_cell),
+    Cost("worker", "MB in a Python worker: numeric 8M at depth 18; with defaults; airline's C4.5",
+         [tree(numeric(8_000_000), 18), Ours(numeric(8_000_000), CART),
+          Ours(AIRLINE, C45, {"localMemoryInMB": 32})], rows.worker_mb, once=True),
     Cost("worker-gaps", "MB in a Python worker: C4.5 of depth 8 on numeric 1M, half missing",
          [Ours(GAPPY, C45, {"maxDepth": 8, "localMemoryInMB": 32})], rows.worker_mb, once=True),
     Cost("partitions", "Time with four times the partitions",
@@ -160,11 +162,12 @@ WORKLOADS: list[Race | Cost] = [
     Cost("folds", "Time of ten folds, in default CART fits on airline",
          [Ours(AIRLINE, CART), Folds(AIRLINE, CART)], rows.time_ratio),
     Cost("40m-time", "Time with ten times the rows", [DEPTH_10, TENFOLD], rows.time_ratio),
+    Cost("40m-tasks", "The same, from a fit in tasks", [IN_TASKS, TENFOLD], rows.time_ratio),
     Cost("40m-cache", "Cached bytes a cell, numeric 40M", [TENFOLD], rows.bytes_per_cell),
     Cost("40m-worker", "MB in a Python worker: 4M rows; 40M",
-         [DEPTH_10, TENFOLD], rows.worker_mb),
+         [IN_TASKS, TENFOLD], rows.worker_mb),
     Cost("40m-driver", "More MB in the Python driver with ten times the rows",
-         [DEPTH_10, TENFOLD], rows.driver_mb),
+         [IN_TASKS, TENFOLD], rows.driver_mb),
     Cost("huge-worker", "MB in a Python worker, 100 trees of depth 20 on 1M rows: train; save and "
          "load; score", HUGE_FOREST_LIFE, rows.worker_mb, once=True),
     Cost("huge-driver", "MB by which the Python driver grows meanwhile",

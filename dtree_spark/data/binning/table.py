@@ -9,7 +9,7 @@ from dtree_spark.common.threads import local_cores
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.summary import Summary
-from dtree_spark.data.partitions import LocalPartitions, Partitions, Task
+from dtree_spark.data.partitions import History, LocalPartitions, Partitions, Task
 from dtree_spark.data.roles import Roles
 from dtree_spark.data.source import RowCounts
 
@@ -56,17 +56,22 @@ class BinnedTable:
 
     def aggregate[Part](
         self,
-        task: Task[Block, tuple[int, Part]],
+        task: Task[Any, tuple[int, Part]],
         merge: Callable[[Any, Any], Any],
         keys: int = 1,
         few_tasks: int = 8,
+        history: History[Block, Any] | None = None,
     ) -> dict[int, Part]:
-        """One pass. `task` yields parts under keys from 0 up to `keys`, and they are merged."""
+        """One pass. `task` yields parts under keys from 0 up to `keys`, and they are merged.
+
+        It gets the blocks or, with a `history`, each block with its state.
+        """
 
         def merge_any(first: Any, second: Any) -> Any:
             return first + second if isinstance(first, _Seen) else merge(first, second)
 
-        totals = self.blocks.fold_by_key(_watch(task, keys), merge_any, keys + 1, few_tasks)
+        items = self.blocks.with_state(history) if history else self.blocks
+        totals = items.fold_by_key(_watch(task, keys), merge_any, keys + 1, few_tasks)
         self._verify(totals.pop(keys))
         return totals
 
@@ -108,14 +113,14 @@ class _Seen(int):
         return _Seen(int(self) + int(other))
 
 
-def _watch(task: Task[Block, tuple[int, Any]], key: int) -> Task[Block, tuple[int, Any]]:
-    def run(blocks: Iterator[Block]) -> Iterator[tuple[int, Any]]:
+def _watch(task: Task[Any, tuple[int, Any]], key: int) -> Task[Any, tuple[int, Any]]:
+    def run(blocks: Iterator[Any]) -> Iterator[tuple[int, Any]]:
         seen = _Seen()
 
-        def watch(block: Block) -> Block:
+        def watch(item: Any) -> Any:
             nonlocal seen
-            seen += block.fingerprint
-            return block
+            seen += (item if isinstance(item, Block) else item[0]).fingerprint
+            return item
 
         yield from task(map(watch, blocks))
         yield key, seen

@@ -30,7 +30,7 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
     unit = power_above(table.summary.heaviest * by_class.max())
     layout = replace(params.layout, weighted=True, class_weights=None, weight_unit=unit)
     params = replace(params, layout=layout)
-    history = History[Block, np.ndarray]([partial(_first_weights, by_class, draw)])
+    history = History[Block, np.ndarray]("weights", [partial(_first_weights, by_class, draw)])
     trees, estimator_weights, rounds = [], [], settings.value("numTrees")
     nodes = 0
     for number in range(rounds):

@@ -72,15 +72,16 @@ class SparkSource(Source):
     def shortcut(self, roles: Roles, room: int) -> contextlib.AbstractContextManager[Source | None]:
         frame, names = schema.by_position(self.frame)
         needed = schema.select(frame, [names[name] for name in roles.names])
+        width = len(roles.features) + len(roles.labels)
         if found := direct.find_files(needed, roles.names):
             scan, groups = found
             here = ParquetSource(self.columns, groups, min(self.cores, local_cores()), scan)
-            if here.fits(len(roles.features) + len(roles.labels), room):
+            if here.fits(width, room):
                 return contextlib.nullcontext(here)
             in_tasks = partial(SparkPartitions.of, self.scope)
             return contextlib.nullcontext(replace(here, cores=self.cores, spread=in_tasks))
-        if spill.is_costly(needed):
-            return spill.spill(self.columns, self._arrays(roles))
+        if spill.is_worthwhile(needed, room):
+            return spill.spill(self.columns, self._arrays(roles), width, room)
         return contextlib.nullcontext()
 
     def count(self, roles: Roles) -> RowCounts:

@@ -10,13 +10,20 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 
-from dtree_spark.data.partitions import FEW_TASKS, History, Partitions, Task, catch_up
+from dtree_spark.data.partitions import (
+    FEW_TASKS,
+    History,
+    LocalPartitions,
+    Partitions,
+    Task,
+    catch_up,
+)
 from dtree_spark.spark.dataframes.partitions import SparkPartitions, dump, items, load
 from dtree_spark.spark.dataframes.scratch import Absent, Scratch
 
@@ -69,7 +76,7 @@ class StoredPartitions[Item](Partitions[Item]):
         def loader(sure: bool) -> _Load:
             first = 0 if sure else count - 1
             steps = history.steps[first:count]
-            return partial(_with_state, history.name, first, steps, self.loader(sure))
+            return partial(_with_state, history.name, history.id, first, steps, self.loader(sure))
 
         return self._with(loader)
 
@@ -77,12 +84,21 @@ class StoredPartitions[Item](Partitions[Item]):
         return self._quickly().run(task)
 
     def collect(self) -> list[Item]:
-        if self.cache.scratch.root:
-            with contextlib.suppress(Absent):
-                return self._reading(False, may_write=False).collect()
+        with contextlib.suppress(Absent):
+            if here := self.on_driver(1):
+                return here.collect()
         if not self.cache.has_copies:
             return self.run(iter)
         return self._reading(True, may_write=False).collect()
+
+    def on_driver(self, threads: int) -> Partitions[Item] | None:
+        """If the driver shares the tasks' files, the same items for its own threads."""
+        if not (scratch := self.cache.scratch).root:
+            return None
+        ids, load_item = self.cache.rows.fetch(self.cache.ids, items), self.loader(False)
+        return LocalPartitions.of([_Row(id, None, scratch, False) for id in ids], threads).map(
+            load_item
+        )
 
     def store[Out](self, task: Task[Item, Out]) -> Partitions[Out]:
         return self._quickly().store(task)
@@ -137,12 +153,19 @@ class StoredPartitions[Item](Partitions[Item]):
 
 
 def store[Item, Out](
-    source: SparkPartitions[Item], task: Task[Item, Out], with_copies: bool = True
+    source: SparkPartitions[Item],
+    task: Task[Item, Out],
 ) -> Partitions[Out]:
-    """Without copies, reading an item whose file is absent raises `Absent`."""
-    found, rows = _cache(source, lambda some: ((item, None) for item in task(some)), with_copies)
+    found, rows = _cache(source, lambda some: ((item, None) for item in task(some)), True)
     _fill(found, rows)
     return found
+
+
+def spill[Item](source: SparkPartitions[Item]) -> StoredPartitions[Item]:
+    """As files alone, so that reading an item whose file is gone raises `Absent`."""
+    found, rows = _cache(source, lambda some: ((item, None) for item in some), False)
+    _fill(found, rows)
+    return cast(StoredPartitions[Item], found)
 
 
 def store_noted[Item, Out, Note](
@@ -241,11 +264,11 @@ def _kept(name: str, before: _Load, row: _Row) -> Any:
     return item
 
 
-def _with_state(name: str, first: int, steps: list[Any], before: _Load, row: _Row) -> Any:
+def _with_state(name: str, id: str, first: int, steps: list[Any], before: _Load, row: _Row) -> Any:
     """`steps` are those from the `first` on. A state is stamped with the number that it has had."""
     item, taken, state, count = before(row), 0, None, first + len(steps)
     with contextlib.suppress(Absent):
-        taken, state = row.scratch.read(f"{row.id}-{name}")
+        taken, state = row.scratch.read(f"{row.id}-{name}").get(id, (0, None))
     if not first <= taken <= count:
         if first:
             raise Absent("The state of some rows is stale.")
@@ -253,5 +276,5 @@ def _with_state(name: str, first: int, steps: list[Any], before: _Load, row: _Ro
     if taken < count:
         state = catch_up(item, state, steps[taken - first :])
         if row.may_write:
-            row.scratch.write(f"{row.id}-{name}", (count, state))
+            row.scratch.write(f"{row.id}-{name}", {id: (count, state)})
     return item, state
