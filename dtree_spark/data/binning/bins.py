@@ -65,13 +65,11 @@ class Bins(NamedTuple):
         """The highest code that each threshold sends left; NaN where it is NaN."""
         codes, ordered = np.full(len(features), np.nan), np.flatnonzero(~np.isnan(thresholds))
         start, thresholds = self.starts[features[ordered]], thresholds[ordered]
-        low, high = np.zeros_like(start), self.starts[features[ordered] + 1] - start - 1
-        for _ in range(int(high.max(initial=0)).bit_length()):
-            middle = (low + high + 1) // 2
-            left = self.tops[start + middle] <= thresholds
-            low = np.where(left, middle, low)
-            high = np.where(left, high, np.maximum(low, middle - 1))
-        codes[ordered] = low
+        place, last = start.copy(), self.starts[features[ordered] + 1] - 1
+        for bit in reversed(range(int((last - start).max(initial=0)).bit_length())):
+            further = np.minimum(place + (1 << bit), last)
+            place += (further - place) * (self.tops.take(further) <= thresholds)
+        codes[ordered] = place - start
         return codes
 
     def splits(self, tree: Tree) -> Splits:

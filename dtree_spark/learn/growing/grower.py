@@ -20,8 +20,11 @@ class Rows(Protocol):
 
     threads: int  # that the search may use
 
-    def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> None:
-        """Get ready for the nodes of a level, whose numbers run without a gap."""
+    def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> np.ndarray | None:
+        """Get ready for the nodes of a level, whose numbers run without a gap.
+
+        May return those of `searched` that are still worth searching.
+        """
 
     def wants_dense(self, rows: np.ndarray) -> np.ndarray:
         """Whether nodes of so many rows are to be counted into dense histograms."""
@@ -75,7 +78,8 @@ def grow(
             nodes = nodes[~elsewhere]
         if not len(nodes):
             break
-        rows.advance(growth, level, nodes)
+        if (worthwhile := rows.advance(growth, level, nodes)) is not None:
+            nodes = worthwhile
         dense = rows.wants_dense(growth["stats"][nodes, ROWS])
         passes = ragged.batches(dense * histogram_bytes(params), budget // 2)
         above, first_child = kept, growth.size

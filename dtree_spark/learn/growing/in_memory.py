@@ -60,13 +60,19 @@ class MemoryRows:
         self.first_node = self.next_node = 0
         self.histogram_size = histogram_bytes(params) // 8
 
-    def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> None:
+    def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> np.ndarray:
         splits, self.first_node = growth.splits(self.first_node), level[0]
         self.next_node = level[-1] + 1
         group_of = (np.arange(growth.size) - self.first_node).astype(np.int32)
         assigned = route(splits, self.block.codes, self.assigned)
         self.assigned, bounds = dense_histograms.group(assigned, group_of, len(level))
         self.sorted = GroupedRows.of(self.block, self.assigned, bounds, self.params.layout)
+        if not self.params.repeats or self.params.layout.classes or not level[0]:
+            return searched
+        # Copies of one row have no split, which their sums of targets do not prove.
+        changes = ragged.offsets(np.diff(self.assigned.rows) != 0)
+        groups = searched - self.first_node
+        return searched[changes[bounds[groups + 1] - 1] > changes[bounds[groups]]]
 
     def wants_dense(self, rows: np.ndarray) -> np.ndarray:
         cells_per_row = len(self.block.codes.values) / max(1, self.block.height)

@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from dtree_spark.common import ragged
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.draws import TreeBatch
 from dtree_spark.data.partitions import fill_evenly
 from dtree_spark.learn.histograms import dense as dense_histograms
 from dtree_spark.model.router import RowAssignments, Splits, rows_at
+
+_ROWS_TOGETHER = 1 << 17  # small trees share the fixed cost of each level
 
 # Given some of the nodes (their positions), and their rows, at nodes numbered from 0 in that order.
 type Work[Result] = Callable[[np.ndarray, Block, RowAssignments], Result]
@@ -26,7 +29,7 @@ def in_tasks[Result](
     room: float,
     work: Work[Result],
 ) -> list[tuple[np.ndarray, Result]]:
-    """Shuffle once, and do `work` on each task's nodes, one tree at a time.
+    """Shuffle once, and do `work` on each task's nodes, a few trees at a time.
 
     `nodes` are leaves of `splits`, in the trees `roots`, with `sizes` rows. A task has `room` for
     so many rows. Returns each result with the positions that it is for.
@@ -37,6 +40,7 @@ def in_tasks[Result](
     bucket_of = np.full(len(splits.feature), -1, np.int32)
     bucket_of[nodes] = buckets
     whole = np.unique(buckets[nodes == roots])  # these get every row, and draw from them
+    together = min(room, _ROWS_TOGETHER)
 
     def send(blocks: Iterator[Block]) -> Iterator[tuple[int, Block]]:
         for block in blocks:
@@ -59,9 +63,13 @@ def in_tasks[Result](
             arrived[bucket].append(part)
         for bucket in list(arrived):
             block = Block.stack(arrived.pop(bucket))
-            for root in np.unique(roots[buckets == bucket]):
-                mine = np.flatnonzero((buckets == bucket) & (roots == root))
-                ends = batch.route(splits, block, [root])
+            here = buckets == bucket
+            trees, tree_of = np.unique(roots[here], return_inverse=True)
+            for some in ragged.batches(
+                np.bincount(tree_of, sizes[here]).astype(np.int64), together
+            ):
+                mine = np.flatnonzero(here & np.isin(roots, trees[some]))
+                ends = batch.route(splits, block, trees[some])
                 yield mine, work(mine, block, rows_at(ends, nodes[mine], len(splits.feature)))
 
     return table.regroup(send, count, receive)

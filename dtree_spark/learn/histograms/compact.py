@@ -13,7 +13,9 @@ from dtree_spark.common.jit import helper, inlined, kernel, lowest_bit
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.histograms.dense import GroupedRows, add_entry
 from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT, Reading, StatsLayout
+from dtree_spark.model.matrix import cell as matrix_cell
 
+NO_FEATURE = -1  # pads a row of features, and has no cells
 _COMPACT_NUMBERS = 1 << 17  # a chunk stays in the processor's cache until it has been searched
 _TILE = 512
 _u = np.uint64
@@ -54,6 +56,7 @@ class _ByFeature(NamedTuple):
     codes: np.ndarray
     entries: np.ndarray
     total: np.ndarray  # the node's channels
+    node: np.ndarray  # which it is, since its features can fill many chunks
 
 
 def compact(
@@ -63,19 +66,20 @@ def compact(
     widest = int(bins.sizes.max())
     cells = counted.grouped.codes
     by_feature = None  # which also spares dense tables compiling the sparse code
-    if cells.is_sparse:
+    if cells.is_sparse and features.shape[1] > 1:  # one feature is quicker looked up row by row
         stored, total = (
             np.empty((2, _most_stored(counted)), np.int32),
             np.empty(layout.channels, np.int64),
         )
-        by_feature = _ByFeature(np.empty(cells.width + 2, np.int64), stored[0], stored[1], total)
+        starts = np.empty(cells.width + 2, np.int64)
+        by_feature = _ByFeature(starts, stored[0], stored[1], total, np.full(1, -1))
     scratch = _Scratch(
         np.zeros(widest * layout.channels, np.int64),
         np.zeros(widest // 64 + 1, np.uint64),
         np.zeros(widest // 4096 + 1, np.uint64),
         np.empty(_TILE, np.uint32),
     )
-    room = widest + _COMPACT_NUMBERS // layout.width
+    room = widest + 1 + _COMPACT_NUMBERS // layout.width
     bounds, codes = np.zeros(min(room, features.size) + 1, np.int64), np.empty(room, np.int32)
     chunk = CompactHistograms(0, bounds, codes, np.empty((room, layout.width)))
     features = np.ascontiguousarray(features, np.int32)
@@ -111,19 +115,27 @@ def _compact(
     pairs = end = 0
     while node < len(features) and pairs + 1 < len(out.bounds):
         feature = features[node, turn]
+        if feature == NO_FEATURE:
+            pairs += 1
+            out.bounds[pairs] = end
+            node, turn = (node + 1, 0) if turn + 1 == features.shape[1] else (node, turn + 1)
+            continue
         size = starts[feature + 1] - starts[feature]
-        if end + size > len(out.codes):
+        start, stop = 0, size
+        if counted.slots[node] < 0:
+            start = grouped.bounds[counted.groups[node]]
+            stop = grouped.bounds[counted.groups[node] + 1]
+        if end + min(size, stop - start) >= len(out.codes):
             break
         first, sums, marked = end, scratch.sums, False
         if counted.slots[node] >= 0:
             sums = counted.dense[counted.slots[node], starts[feature] * channels :]
         else:
-            start = grouped.bounds[counted.groups[node]]
-            stop = grouped.bounds[counted.groups[node] + 1]
             marked = stop - start < 2 * size  # else scanning every code is quicker
             if by_feature is not None:
-                if turn == 0 or pairs == 0:
+                if by_feature.node[0] != node:
                     _transpose(grouped, start, stop, by_feature)
+                    by_feature.node[0] = node
                 _gather_sparse(grouped, stop - start, feature, scratch, by_feature)
                 marked = True
             else:
@@ -134,7 +146,11 @@ def _compact(
             end = _list_occupied(sums, size, channels, out.codes, end)
         clears = counted.slots[node] < 0
         if reading.plain and channels == 2:  # with the constant, the loops over it unroll
-            _read(reading, sums, 2, out, first, end, clears)
+            _read_counts(sums, 2, out, first, end, clears)
+        elif reading.plain:
+            _read_counts(sums, channels, out, first, end, clears)
+        elif reading.one_target:
+            _read_target(reading, sums, out, first, end, clears)
         else:
             _read(reading, sums, channels, out, first, end, clears)
         pairs += 1
@@ -159,16 +175,21 @@ def _gather_dense(
     scratch: _Scratch,
     marks: bool,
 ) -> None:
-    values, width, rows = grouped.codes.values, grouped.codes.width, grouped.rows
-    slots, codes = grouped.amounts.slots, scratch.codes
-    ones = grouped.amounts.amounts.shape[1] == 0 and slots.shape[1] == 1
+    cells, rows = grouped.codes, grouped.rows
+    (slots, amounts), codes = grouped.amounts, scratch.codes
+    ones = amounts.shape[1] == 0 and slots.shape[1] == 1
     for first in range(start, stop, _TILE):
         count = min(_TILE, stop - first)
         for turn in range(count):
-            codes[_u(turn)] = values[_u(rows[_u(first + turn)] * width + feature)]
+            codes[_u(turn)] = matrix_cell(cells, rows[_u(first + turn)], feature)
         if ones:
             for turn in range(count):
                 scratch.sums[_u(codes[_u(turn)] * channels + slots[_u(first + turn), 0])] += 1
+        elif amounts.shape[1] == channels == 5:  # one target; a loop so short must be unrolled
+            for turn in range(count):
+                place, entry = _u(codes[_u(turn)] * 5), _u(first + turn)
+                for channel in range(5):
+                    scratch.sums[place + _u(channel)] += amounts[entry, channel]
         else:
             for turn in range(count):
                 add_entry(
@@ -259,22 +280,44 @@ def _read(
     """Fill in the statistics of the listed codes."""
     for cell in range(first, end):
         start, stats = out.codes[_u(cell)] * channels, out.stats[_u(cell)]
-        rows = weight = 0.0
-        if reading.plain:
-            for channel in range(channels):
-                stats[_u(VALUES + channel)] = sums[_u(start + channel)]
-                rows = weight = rows + sums[_u(start + channel)]
-        else:
-            total = 0.0
-            for channel in range(channels):
-                amount = np.float64(sums[_u(start + channel)])
-                rows += amount * reading.to_rows[channel]
-                weight += amount * reading.to_weight[channel]
-                column = reading.column[channel]
-                continues = channel > 0 and column == reading.column[_u(channel - 1)]
-                total = (total if continues else 0.0) + amount * reading.to_column[channel]
-                stats[_u(column)] = total
-        stats[ROWS], stats[WEIGHT] = rows, weight
-        if clears:
-            for channel in range(channels):
+        rows = weight = total = 0.0
+        for channel in range(channels):
+            amount = np.float64(sums[_u(start + channel)])
+            rows += amount * reading.to_rows[channel]
+            weight += amount * reading.to_weight[channel]
+            column = reading.column[channel]
+            continues = channel > 0 and column == reading.column[_u(channel - 1)]
+            total = (total if continues else 0.0) + amount * reading.to_column[channel]
+            stats[_u(column)] = total
+            if clears:
                 sums[_u(start + channel)] = 0
+        stats[ROWS], stats[WEIGHT] = rows, weight
+
+
+@inlined
+def _read_counts(
+    sums: np.ndarray, channels: int, out: CompactHistograms, first: int, end: int, clears: bool
+) -> None:
+    for cell in range(first, end):
+        start, stats, rows = out.codes[_u(cell)] * channels, out.stats[_u(cell)], 0
+        for channel in range(channels):
+            stats[_u(VALUES + channel)] = count = sums[_u(start + channel)]
+            rows += count
+            if clears:
+                sums[_u(start + channel)] = 0
+        stats[ROWS] = stats[WEIGHT] = rows
+
+
+@inlined
+def _read_target(
+    reading: Reading, sums: np.ndarray, out: CompactHistograms, first: int, end: int, clears: bool
+) -> None:
+    high, low = reading.to_column[1], reading.to_column[2]
+    for cell in range(first, end):
+        own, stats = sums[_u(out.codes[_u(cell)] * 5) :], out.stats[_u(cell)]
+        stats[ROWS] = stats[WEIGHT] = own[0]
+        stats[VALUES] = own[1] * high + own[2] * low
+        stats[VALUES + 1] = own[3] * high + own[4] * low
+        if clears:
+            for channel in range(5):
+                own[channel] = 0

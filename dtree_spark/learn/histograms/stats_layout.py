@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtree_spark.common import ragged
 from dtree_spark.common.jit import inlined, kernel
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.model.router import RowAssignments
@@ -39,6 +38,7 @@ class Reading(NamedTuple):
     to_column: np.ndarray
     column: np.ndarray  # ascending
     plain: bool = False  # whether each channel is simply the count of one class
+    one_target: bool = False  # whether they are a count, and the limbs of one sum and its squares
 
 
 @dataclass(frozen=True)
@@ -148,13 +148,15 @@ class StatsLayout(ABC):
         return stats
 
     def add_up(self, groups: np.ndarray, stats: np.ndarray, count: int) -> np.ndarray:
-        """Sum statistics by group, with one rounding however many there are."""
-        if self.span == 1 and not self.class_weights:
-            return ragged.sums(groups, stats, count)
-        # The coarse parts lie on a grid on which they add up exactly.
-        grid = np.ldexp(2.0, np.frexp(ragged.sums(groups, np.abs(stats), count))[1])[groups]
-        coarse = (stats + grid) - grid
-        return ragged.sums(groups, coarse, count) + ragged.sums(groups, stats - coarse, count)
+        """Sum statistics by group, with one rounding however many there are. Skips group -1."""
+        groups, stats = groups.astype(np.int64, copy=False), np.ascontiguousarray(stats)
+        sizes, nothing = np.zeros((count, stats.shape[1])), np.empty((0, 0))
+        _add_parts(groups, stats, nothing, sizes, nothing)
+        if self.span == 1 and not self.class_weights:  # counts
+            return sizes
+        coarse, fine = np.zeros((2, *sizes.shape))
+        _add_parts(groups, stats, np.ldexp(2.0, np.frexp(sizes)[1]), coarse, fine)
+        return coarse + fine
 
     def means(self, stats: np.ndarray) -> np.ndarray:
         """Each class's share, or each target's mean in the units of the statistics."""
@@ -176,6 +178,25 @@ def power_above(number: float) -> float:
 
 def positive(numbers: np.ndarray) -> np.ndarray:
     return np.where(numbers > 0, numbers, 1)
+
+
+@kernel
+def _add_parts(
+    groups: np.ndarray, stats: np.ndarray, grid: np.ndarray, coarse: np.ndarray, fine: np.ndarray
+) -> None:
+    """The coarse parts lie on a grid on which they add up exactly. Without one, sums magnitudes."""
+    for cell in range(len(groups)):
+        if groups[cell] < 0:
+            continue
+        group = np.uint64(groups[cell])
+        for column in range(stats.shape[1]):
+            value = stats[cell, column]
+            if len(grid):
+                rounded = (value + grid[group, column]) - grid[group, column]
+                fine[group, column] += value - rounded
+            else:
+                rounded = abs(value)
+            coarse[group, column] += rounded
 
 
 @kernel

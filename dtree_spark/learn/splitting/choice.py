@@ -16,6 +16,7 @@ from dtree_spark.learn.splitting.params import (
     GrowerParams,
 )
 from dtree_spark.learn.splitting.search import score
+from dtree_spark.learn.splitting.shortlist import shortlists
 
 _PAIRS_AT_ONCE = 1 << 20
 
@@ -79,13 +80,14 @@ def _best_features(
         features = _shuffle(paths, width)
     chosen, nodes = np.full(len(totals), -1), np.arange(len(totals))
     for first in range(0, width if params.redraws else 1, step):
-        drawn, stats = features[nodes, first : first + step], totals[nodes]
-        gain, merit = feature_scores(
-            counted.take(nodes), drawn, stats, paths[nodes], params, threads
-        )
-        turn = _choose(gain, merit, stats, params)
-        chosen[nodes[turn >= 0]] = drawn[turn >= 0, turn[turn >= 0]]
-        nodes = nodes[turn < 0]
+        drawn = features[nodes, first : first + step] if first else features[:, :step]
+        for some, listed in shortlists(counted.take(nodes), drawn, totals[nodes], params, threads):
+            at = nodes[some]
+            stats = totals.take(at, axis=0)
+            scores = feature_scores(counted.take(at), listed, stats, paths[at], params, threads)
+            turn = _choose(listed, *scores, stats, params)
+            chosen[at] = np.where(turn >= 0, listed[np.arange(len(at)), turn], -1)
+        nodes = nodes[chosen[nodes] < 0]
         if not len(nodes):
             break
     return chosen
@@ -101,11 +103,15 @@ def _shuffle(paths: np.ndarray, width: int) -> np.ndarray:
 
 
 def _choose(
-    gain: np.ndarray, merit: np.ndarray, totals: np.ndarray, params: GrowerParams
+    features: np.ndarray,
+    gain: np.ndarray,
+    merit: np.ndarray,
+    totals: np.ndarray,
+    params: GrowerParams,
 ) -> np.ndarray:
     """The column of each row's winner, or -1."""
     if params.split.gain_ratio:
-        return _best_ratio(gain, merit, params)
+        return _best_ratio(features, gain, merit, params)
     noise = 0.0 if params.split.mllib else params.criterion.noise
     floor = np.full(len(gain), NO_SPLIT if params.splits_at_zero_gain else noise)
     if not params.layout.classes:  # without gain, it may be that all targets are equal
@@ -117,11 +123,14 @@ def _choose(
     return np.where(allowed.any(axis=1), (merit >= tied).argmax(axis=1), -1)
 
 
-def _best_ratio(gain: np.ndarray, ratio: np.ndarray, params: GrowerParams) -> np.ndarray:
+def _best_ratio(
+    features: np.ndarray, gain: np.ndarray, ratio: np.ndarray, params: GrowerParams
+) -> np.ndarray:
     """C4.5: the best gain ratio among the splits of at least average gain."""
-    averaged = (gain > NO_SPLIT) & np.asarray(params.averaged)
+    averaged = (gain > NO_SPLIT) & np.asarray(params.averaged)[features]
     with np.errstate(invalid="ignore"):
-        average = np.where(averaged, gain, 0).sum(axis=1) / averaged.sum(axis=1)
+        # A running sum rounds alike wherever the features without a split lie.
+        average = np.where(averaged, gain, 0).cumsum(axis=1)[:, -1] / averaged.sum(axis=1)
     ratio = np.where((gain >= average[:, None] - 0.001) & (gain >= params.min_gain), ratio, 0)
     chosen, best = np.full(len(gain), -1), np.zeros(len(gain))
     for feature in np.flatnonzero((ratio > SLACK).any(axis=0)):

@@ -26,13 +26,12 @@ def describe(
 ) -> ChosenSplits:
     """`chunk` holds one pair for each node."""
     starts, sides = chunk.bounds[:-1], scores.sides
-    owner = ragged.owners(np.diff(chunk.bounds))
+    cells = np.diff(chunk.bounds)
     child_count = np.maximum.reduceat(sides, starts) + 1
     first_child = ragged.offsets(child_count)
-    placed = sides >= 0
-    children = params.layout.add_up(
-        (first_child[owner] + sides)[placed], chunk.stats[placed], first_child[-1]
-    )
+    child = np.repeat(first_child[:-1], cells) + sides
+    child[sides < 0] = -1
+    children = params.layout.add_up(child, chunk.stats, first_child[-1])
     saw_missing = chunk.codes[starts] == MISSING
     categorical = params.bins.categorical[features]
     multiway = categorical & params.split.multiway
@@ -47,10 +46,13 @@ def describe(
         missing = np.where(saw_missing, sides[starts], unmet)
     # A split in two lists one side. The other takes missing values, and so what is unseen.
     otherwise = np.where(categorical & ~multiway, missing, STOP)
-    known = placed & (chunk.codes != MISSING)
-    listed = known & categorical[owner] & (sides != otherwise[owner])
+    owner = np.repeat(np.flatnonzero(categorical), cells[categorical])
+    listed = ragged.spans(starts[categorical], cells[categorical])
+    kept = (sides[listed] >= 0) & (sides[listed] != otherwise[owner])
+    kept &= chunk.codes[listed] != MISSING
+    owner, listed = owner[kept], listed[kept]
     threshold = np.full(len(features), np.nan)
-    threshold[~categorical] = _thresholds(chunk, known, sides, features, ~categorical, params)
+    threshold[~categorical] = _thresholds(chunk, sides, features, ~categorical, params)
     splits = {
         "feature": features,
         "threshold": threshold,
@@ -58,7 +60,7 @@ def describe(
         "missing": missing,
         "saw_missing": saw_missing,
         "otherwise": otherwise,
-        "listed_count": np.bincount(owner[listed], minlength=len(features)),
+        "listed_count": np.bincount(owner, minlength=len(features)),
         "gain": scores.merit if params.category_penalty else scores.gain,  # pruning goes by it
     }
     return ChosenSplits(splits, chunk.codes[listed], sides[listed], children)
@@ -79,18 +81,16 @@ def share_out(
 
 def _thresholds(
     chunk: CompactHistograms,
-    known: np.ndarray,
     sides: np.ndarray,
     features: np.ndarray,
     ordered: np.ndarray,
     params: GrowerParams,
 ) -> np.ndarray:
-    bins, starts, none = params.bins, chunk.bounds[:-1], np.iinfo(np.int32).max
-    below = np.maximum.reduceat(np.where(known & (sides == 0), chunk.codes, 0), starts)[ordered]
-    above = np.minimum.reduceat(np.where(known & (sides == 1), chunk.codes, none), starts)[ordered]
-    features = features[ordered]
-    only_missing = above == none
-    above[only_missing] = below[only_missing]
+    bins, features = params.bins, features[ordered]
+    stops, on_left = chunk.bounds[1:][ordered], np.flatnonzero(sides == 0)
+    last = on_left[on_left.searchsorted(stops) - 1]  # the known values ascend, the left ones first
+    only_missing = last + 1 == stops
+    below, above = chunk.codes[last], chunk.codes[last + ~only_missing]
     first = bins.starts[features]
     if params.threshold == "lowest":
         threshold = bins.tops[first + below]

@@ -77,9 +77,23 @@ class Criterion(NamedTuple):
         """By which categories are put in order, to be cut like numbers."""
         return stats[column] / stats[WEIGHT]
 
+    @property
+    def has_class_terms(self) -> bool:
+        """Whether it has the next two methods, which only make many classes quicker."""
+        return type(self).class_terms is not Criterion.class_terms
+
+    def class_terms(self, counts: np.ndarray) -> np.ndarray:
+        """What a class of so many rows adds to a side's sum."""
+        raise NotImplementedError
+
+    def side_purity(self, summed: float, rows: int, terms: np.ndarray) -> float:
+        """A side's rows times its impurity, negated, up to a multiple of its rows."""
+        raise NotImplementedError
+
 
 # Kernels call a criterion's methods through these.
 enter, split_gain, sort_key = map(by_type, ("enter", "gain", "sort_key"))
+side_purity = by_type("side_purity")
 
 
 @inlined

@@ -36,6 +36,12 @@ class Entropy(Criterion):
             gain += _of_sides(node, column)
         return max(gain / (node[TOTAL, WEIGHT] * self.outputs), 0.0)
 
+    def class_terms(self, counts: np.ndarray) -> np.ndarray:
+        return counts * np.log2(positive(counts))
+
+    def side_purity(self, summed: float, rows: int, terms: np.ndarray) -> float:
+        return summed - terms[rows]
+
 
 @inlined
 def information(weight: float, least: float) -> float:

@@ -13,3 +13,9 @@ class Gini(Criterion):
     def impurity_terms(self, layout: StatsLayout, stats: np.ndarray) -> np.ndarray:
         shares = layout.means(stats)
         return shares * (1 - shares)
+
+    def class_terms(self, counts: np.ndarray) -> np.ndarray:
+        return counts * counts
+
+    def side_purity(self, summed: float, rows: int, terms: np.ndarray) -> float:
+        return summed / rows

@@ -42,6 +42,7 @@ class TargetSums(StatsLayout):
             np.concatenate([weight, 0 * to_sums]),
             np.concatenate([np.zeros(len(weight)), to_sums]),
             np.concatenate([np.full(len(weight), VALUES), sums]),
+            one_target=self.outputs == 1 and not self.weighted,
         )
 
     def encode_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
