@@ -14,6 +14,8 @@ from dtree_spark.model import vectors
 
 type Expression = str | pa.Scalar | Call  # a text names a column of the files
 
+_COPY = "Write the table to Parquet, and train on that."
+
 
 class Call(NamedTuple):
     function: Callable[..., Any]
@@ -40,9 +42,12 @@ def widen(values: Any, kind: pa.DataType) -> Any:
 
 
 def compare(test: Callable[..., Any], left: Any, right: Any) -> Any:
-    """Spark ranks NaN highest, but passes over it wherever a row group's statistics do."""
-    if any(pa.types.is_floating(side.type) and _has_nan(side) for side in (left, right)):
-        raise Unavailable("A filter compares NaN.")
+    """Spark ranks NaN highest and takes -0 for 0, but not when it passes over whole row groups."""
+    if pa.types.is_floating(left.type):
+        if _any(pc.is_nan(left)) or _any(pc.is_nan(right)):
+            raise Unavailable("A filter compares NaN.", _COPY)
+        if test(0, 0).as_py() and (_has_other_zero(left, right) or _has_other_zero(right, left)):
+            raise Unavailable("A filter compares 0 with -0.", _COPY)
     return test(left, right)
 
 
@@ -58,21 +63,27 @@ def unless_nan(values: Any, other: Any) -> Any:
     return pc.if_else(pc.is_nan(values), other, values)
 
 
-def have_values(least: int, *columns: pa.Array) -> pa.Array:
-    absent = [column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False) for column in columns]
-    return pa.array(len(columns) - np.sum(absent, axis=0) >= least)
+def have_values(least: int, *columns: Any) -> Any:
+    absent = (pc.is_null(column, nan_is_null=True).cast(pa.int32()) for column in columns)
+    return pc.less_equal(reduce(pc.add, absent, pa.scalar(0, pa.int32())), len(columns) - least)
 
 
 def assemble(*columns: pa.Array) -> pa.Array:
     """As VectorAssembler does. Its plan does not tell whether it refuses a missing number."""
     matrix = np.array([column.to_numpy(zero_copy_only=False) for column in columns])
     if np.isnan(matrix).any():
-        raise Unavailable("An assembled column has missing values.")
+        raise Unavailable("An assembled column has missing values.", _COPY)
     bounds = np.arange(matrix.shape[1] + 1) * len(columns)
     lists = pa.LargeListArray.from_arrays(bounds, matrix.T.ravel())
     return vectors.as_array(lists, np.full(len(lists), vectors.DENSE, np.int32))
 
 
-def _has_nan(values: Any) -> bool:
-    found = pc.is_nan(values)
+def _any(found: Any) -> bool:
     return bool((found if isinstance(found, pa.Scalar) else pc.any(found)).as_py())
+
+
+def _has_other_zero(values: Any, constant: Any) -> bool:
+    if not isinstance(constant, pa.Scalar) or constant.as_py() != 0:
+        return False
+    numbers = np.asarray(values.as_py() if isinstance(values, pa.Scalar) else values, float)
+    return bool((np.signbit(numbers[numbers == 0]) != np.signbit(constant.as_py())).any())

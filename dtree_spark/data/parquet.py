@@ -127,15 +127,14 @@ class Part:
                     arrays = {
                         name: _as_type(arrays.get(name), kind, rows) for name, kind in kinds.items()
                     }
-                    columns = {
+                    if condition is not None:  # first, as it may drop what an assembler refuses
+                        passes = _column(evaluate(condition, arrays), rows).fill_null(False)
+                        kept = pa.record_batch(arrays).filter(passes)
+                        rows, arrays = len(kept), dict(zip(arrays, kept.columns, strict=True))
+                    yield {
                         name: _column(evaluate(expression, arrays), rows)
                         for name, expression in self.scan.columns.items()
                     }
-                    if condition is not None:
-                        passes = _column(evaluate(condition, arrays), rows).fill_null(False)
-                        kept = pa.record_batch(columns).filter(passes)
-                        columns = dict(zip(columns, kept.columns, strict=True))
-                    yield columns
 
     def _batches(self, file: pq.ParquetFile, group: RowGroup) -> Iterator[tuple[int, Any]]:
         present = set(file.schema_arrow.names) - group.file.keys.keys()

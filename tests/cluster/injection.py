@@ -49,6 +49,17 @@ def _once(task, fault, marker):
     return faulty
 
 
+def cached(spark):
+    return list(spark.sparkContext._jsc.getPersistentRDDs().keySet().toArray())
+
+
+def evict(spark):
+    """Drops the blocks, as a want of room does. Spark SQL still takes the table for cached."""
+    assert cached(spark)
+    for rdd in cached(spark):
+        spark.sparkContext._jsc.sc().unpersistRDD(rdd, True)
+
+
 def fail():
     raise OSError("a disk has failed")
 
@@ -57,9 +68,13 @@ def hang():
     time.sleep(3600)
 
 
-def kill_own_executor():
+def own_executor():
     """A worker's parent is PySpark's daemon, and that one's is the executor."""
     executor = int(Path(f"/proc/{os.getppid()}/stat").read_text().rpartition(")")[2].split()[1])
     assert b"CoarseGrainedExecutorBackend" in Path(f"/proc/{executor}/cmdline").read_bytes()
-    os.kill(executor, signal.SIGKILL)
+    return executor
+
+
+def kill_own_executor():
+    os.kill(own_executor(), signal.SIGKILL)
     os._exit(1)

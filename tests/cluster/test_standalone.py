@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from dtree_spark import load
-from tests.cluster.services import ROOT, Site, standalone_cluster
+from tests.cluster.services import ROOT, Site, standalone_cluster, wait_until
 from tests.training import fit, large_table, saved
 
 pytestmark = [
@@ -64,7 +64,8 @@ def test_a_library_that_executors_lack_gives_one_message(site):
 
 def test_faults_change_nothing(site):
     site.run_tests("faults.py")
+    wait_until(lambda: not any((site.folder / "scratch").rglob("dtree-spark-fit-*")))
 
 
-def test_speculation_and_dynamic_allocation_change_nothing(site):
+def test_speculation_dynamic_allocation_and_new_workers_change_nothing(site):
     site.run_tests("elastic.py")

@@ -104,6 +104,8 @@ def _key(row: Any, place: int, spark_type: Any, kind: str) -> pa.Scalar:
     value = row.get(place, spark_type)
     if value is not None and kind == "string":
         value = value.toString()
+    elif value is not None and kind.startswith("decimal"):
+        value = value.toJavaBigDecimal()
     return pa.scalar(value, Column("", kind).arrow_type)
 
 

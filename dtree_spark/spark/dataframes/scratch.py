@@ -79,7 +79,8 @@ class Scratch:
             rest, sizes = pickle.loads(content[_HEADER:end])
             return pickle.loads(rest, buffers=list(_buffers(content, end, sizes)))
         except OSError, ValueError, EOFError, pickle.UnpicklingError:
-            raise Absent(f"The scratch file {key} is gone or cut short.") from None
+            problem = f"The file {self.folder / key} is gone or cut short."
+            raise Absent(problem, "Make room on the executors' scratch disks.") from None
 
     def touch(self) -> None:
         """Show other fits that this one is alive."""

@@ -6,6 +6,7 @@ from tests.cluster.services import wait_until
 
 SETTINGS = {
     "spark.locality.wait": "0",
+    "spark.python.worker.reuse": "false",
     "spark.speculation": "true",
     "spark.speculation.multiplier": "1",
     "spark.speculation.efficiency.enabled": "false",
