@@ -20,6 +20,7 @@ lazy from dtree_spark.spark.estimators import (
 lazy from dtree_spark.spark.evaluation import cross_validate, evaluate, gains, percentage_split
 lazy from dtree_spark.spark.evaluator import TreeEvaluator
 lazy from dtree_spark.spark.fitted import TreeModel
+lazy from dtree_spark.spark.tuning import tune
 lazy from dtree_spark.tables.reader import read_table
 
 _storage.other_stores = lambda: _stores
@@ -43,4 +44,5 @@ __all__ = [
     "load",
     "percentage_split",
     "read_table",
+    "tune",
 ]

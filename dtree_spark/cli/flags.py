@@ -38,6 +38,15 @@ def flag_of(name: str) -> str:
     return "--" + re.sub(r"(?<=[a-z\d])(?=[A-Z])", "-", name).lower().rstrip("_").replace("_", "-")
 
 
+def names_by_key(names: Collection[str]) -> dict[str, str]:
+    """A key is a name as Python or as a flag spells it."""
+    return {
+        key.strip("-_"): name
+        for name in names
+        for key in (name, flag_of(name), _SHORT.get(name, name))
+    }
+
+
 def in_flags(message: str, names: Collection[str]) -> str:
     """A library's message, with settings named as the command spells them."""
     return re.sub(
@@ -118,7 +127,7 @@ def _read_words(fields: Fields, words: Sequence[str], see_help: str) -> dict[str
     except cyclopts.CycloptsError as error:
         raise DTreeError(str(error), see_help) from None
     return {
-        name: _value(typed, fields[name].annotation)
+        name: read_value(typed, fields[name].annotation)
         for name, typed in given.items()
         if name in fields
     }
@@ -131,11 +140,7 @@ def _read_toml(fields: Fields, path: str) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         problem = f"Cannot read {path}: {getattr(error, 'strerror', None) or error}."
         raise DTreeError(problem, "Give a TOML file.", kind="file") from None
-    names = {
-        key.strip("-_"): name
-        for name in fields.keys() - {"config"}
-        for key in (name, flag_of(name), _SHORT.get(name, name))
-    }
+    names = names_by_key(fields.keys() - {"config"})
     for key in written:
         if key not in names:
             raise DTreeError(f"{path} has the unknown key {key!r}.", suggestion(key, sorted(names)))
@@ -191,7 +196,7 @@ def _metavar(field: FieldInfo) -> str:
     return "" if kinds == {bool} else field.title or ("N" if kinds <= {int, float} else "TEXT")
 
 
-def _value(typed: str | bool | list[str], annotation: Any) -> Any:
+def read_value(typed: str | bool | list[str], annotation: Any) -> Any:
     """The first reading of a flag's words that the type takes; else the words, to be refused."""
     if isinstance(typed, bool):
         return typed

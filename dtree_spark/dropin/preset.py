@@ -70,7 +70,11 @@ class Preset(Settings):
 
 
 def grow(source: Source, preset: Preset) -> Model:
-    model = fit(source, preset)
+    return as_mllib(fit(source, preset), preset)
+
+
+def as_mllib(model: Model, preset: Preset) -> Model:
+    """The learner's model in the form that MLlib gives its own."""
     label = model.labels[0]
     classes = label.categories and binary.classes(len(label.categories))
     arities = model.arities

@@ -13,14 +13,14 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLWritable
 
 from dtree_spark.dropin import binary, points, saving
-from dtree_spark.dropin.preset import Preset, grow
+from dtree_spark.dropin.preset import Preset, as_mllib
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark import scoring
-from dtree_spark.spark.opening import open_table
+from dtree_spark.spark.fitting import Fitting
 from dtree_spark.spark.outputs import DOUBLES, Output, as_lists
 from dtree_spark.spark.params import setter, unknown_parameter
 
@@ -50,7 +50,7 @@ class _Stage(Params, MLReadable, MLWritable):
         return None if value == "" else value
 
 
-class Trainer(_Stage):
+class Trainer(Fitting, _Stage):
     _task: ClassVar[str]
     _model: ClassVar[type[Fitted]]
 
@@ -67,12 +67,13 @@ class Trainer(_Stage):
     def write(self) -> saving.EstimatorWriter:
         return saving.EstimatorWriter(self)
 
-    def _fit(self, dataset: Any) -> Any:
+    def _settings(self) -> Preset:
         names = Preset.model_fields.keys() & {param.name for param in self.params} - {"thresholds"}
         values = {name: self._value(name) for name in names}
-        preset = Preset.from_mllib(task=self._task, forest="numTrees" in names, **values)
-        with open_table(dataset) as source:
-            model = grow(source, preset)
+        return Preset.from_mllib(task=self._task, forest="numTrees" in names, **values)
+
+    def _fitted(self, model: Model) -> Any:
+        model = as_mllib(model, self._settings())
         fitted = self._model(model.with_thresholds(self._value("thresholds")))
         return self._copyValues(fitted)._resetUid(self.uid)
 

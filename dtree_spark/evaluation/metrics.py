@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.common.exact_sums import Totals
 from dtree_spark.common.metrics import ClassTotals, ErrorSums, accuracy
 from dtree_spark.data.binning.blocks import runs
@@ -15,10 +15,24 @@ from dtree_spark.model.model import Model
 from dtree_spark.views import words
 
 UNSEEN_CLASS = "(unseen)"  # stands for every label that the model does not know
+RATES = ("precision", "recall", "f1", "auc")  # which each class has too
+# The figures that models can be compared by. A task's first is its default.
+OF_TASK = {"classification": ("accuracy", "kappa", *RATES), "regression": ("rmse", "mae", "r2")}
+METRICS = tuple(name for names in OF_TASK.values() for name in names)
 _NUMBERS_AT_ONCE = 1 << 18
 _MOST_RANKS = 1 << 18  # of all classes together; past that, close probabilities share a rank
 _RANKS_PER_CLASS = 256  # but with very many classes, there are at least so many for each
 _RANK_BITS = 48
+
+
+def known_metric(metric: Any) -> str:
+    if (name := str(metric).lower()) not in METRICS:
+        raise DTreeError(f"There is no metric {name!r}.", suggestion(name, METRICS))
+    return name
+
+
+def is_larger_better(metric: str) -> bool:
+    return metric not in ("rmse", "mae")
 
 
 class Outcome(NamedTuple):
@@ -223,7 +237,7 @@ class Sums:
         if isinstance(self._parts[0], _ClassSums):
             self.unseen += int((batch[0].truth.take(kept) == UNSEEN).sum())
         for part, outcome in zip(self._parts, batch, strict=True):
-            part.add(outcome.take(kept))
+            part.add(outcome if len(kept) == len(weights) else outcome.take(kept))
 
 
 def _numbers_in(batch: list[Outcome]) -> int:

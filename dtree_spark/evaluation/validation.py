@@ -1,8 +1,10 @@
 """Tests a model on other rows than its own: those of a table, a share or each fold in turn."""
 
 import contextlib
+import itertools
 import logging
 import numbers
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,17 +12,21 @@ import numpy as np
 
 from dtree_spark.common.errors import DTreeError, listing
 from dtree_spark.common.threads import in_threads
-from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.blocks import Block, runs
 from dtree_spark.data.draws import ALL, Fold, Part, Share
 from dtree_spark.evaluation.metrics import Outcome, Sums, outcomes
-from dtree_spark.learn.fit import Training
+from dtree_spark.learn.fit import Training, families, sharing_trees
+from dtree_spark.learn.growing.cutting import CuttingTrainer, Grown
 from dtree_spark.model.model import Model
+from dtree_spark.model.scorer import Scorer
 from dtree_spark.views import words
 from dtree_spark.views.evaluation import Evaluation
 
 log = logging.getLogger("dtree_spark")
 _MOST_FOLDS = 1000
+_FOLDS_AT_ONCE = 10  # whose trees share passes
 _ANSWERS_AT_ONCE = 1 << 20
+_TESTED_BYTES = 32 << 20  # of held-out rows, which one model after another scores
 
 
 def of_test_table(model: Model, sums: Sums, weight: str | None) -> Evaluation:
@@ -65,11 +71,68 @@ def by_split(training: Training, share: float) -> Evaluation:
             "Give a percentage nearer to 50, or more of them.",
         )
     method = f"Trained on {100 * share:g}% of the rows and tested on the rest"
-    return _evaluation(training, method, _held_out_sums(training, held))
+    return _evaluation(training, method, _held_out_sums([training], held)[0])
 
 
 def by_folds(training: Training, count: int) -> Evaluation:
     """The figures are those of all folds' answers together."""
+    [(total, each)] = fold_figures([training], count, ("rows", "accuracy", "rmse"))
+    result = _evaluation(training, f"{len(each):,}-fold cross-validation", total)
+    result["folds"] = each
+    return result
+
+
+def fold_figures(
+    trainings: Sequence[Training], count: int, keys: Sequence[str], ranks: bool = True
+) -> list[tuple[Sums, list[dict[str, Any]]]]:
+    """For each training of one table, the sums of all folds, and some figures of each fold.
+
+    Without `ranks`, which take most of the time of scoring, the AUC is meaningless.
+    """
+    folds, labels = _folds(trainings[0], count), trainings[0].table.roles.labels
+    results = [(Sums(labels), [dict[str, Any]() for _ in folds]) for _ in trainings]
+    lock = threading.Lock()
+
+    def test(job: tuple[list[int], tuple[int, ...]]) -> None:
+        members, numbers = job
+        family, grown = [trainings[at] for at in members], None
+        if len(numbers) > 1:
+            grown = _grow_together(family[0], [folds[number] for number in numbers])
+        for number in numbers:
+            log.info(f"Fold {number + 1:,} of {len(folds):,}")
+            tested = _held_out_sums([*sharing_trees(family, grown)], folds[number], ranks)
+            for at, sums in zip(members, tested, strict=True):
+                (total, each), figures = results[at], sums.figures(labels)
+                each[number] = {key: figures[key] for key in keys if key in figures}
+                with lock:
+                    total.merge(sums)
+
+    jobs = [
+        (members, numbers)
+        for members in families(trainings)
+        for numbers in itertools.batched(
+            range(len(folds)), _folds_at_once(trainings[members[0]]), strict=False
+        )
+    ]
+    in_threads(test, jobs, trainings[0].at_once)
+    return results
+
+
+def _folds_at_once(training: Training) -> int:
+    """On Spark they share passes, if each fold's model is one tree of all its rows."""
+    table, settings = training.table, training.settings
+    is_plain = not (settings.record.bagged or settings.record.boosted or settings.holds_out())
+    return _FOLDS_AT_ONCE if is_plain and not table.is_local else 1
+
+
+def _grow_together(training: Training, folds: Sequence[Fold]) -> Grown:
+    grown: Grown = {}
+    CuttingTrainer.around(training.trainer, grown).grow([f.other for f in folds], same_seed=True)
+    return grown
+
+
+def _folds(training: Training, count: int) -> list[Fold]:
+    """Those that hold any rows."""
     folds = [Fold(ALL, True, count, index) for index in range(count)]
     folds = [fold for fold, rows in zip(folds, _sizes(training, folds), strict=True) if rows]
     if len(folds) < count:
@@ -79,39 +142,35 @@ def by_folds(training: Training, count: int) -> Evaluation:
                 "Ask for fewer folds, or give more of them.",
             )
         log.warning(f"The groups fill only {len(folds):,} of {count:,} folds")
-    labels = training.table.roles.labels
-
-    def test_fold(number: int) -> Sums:
-        log.info(f"Fold {number + 1:,} of {len(folds):,}")
-        return _held_out_sums(training, folds[number])
-
-    # A tree's first levels and its pruning leave cores idle, which a second fold can use.
-    at_once = 2 if training.table.is_local and not training.settings.record.bagged else 1
-    total, each = Sums(labels), []
-    for sums in in_threads(test_fold, range(len(folds)), min(at_once, training.table.threads)):
-        figures = sums.figures(labels)
-        each.append({key: figures[key] for key in ("rows", "accuracy", "rmse") if key in figures})
-        total = total.merge(sums)
-    result = _evaluation(training, f"{len(folds):,}-fold cross-validation", total)
-    result["folds"] = each
-    return result
+    return folds
 
 
-def _held_out_sums(training: Training, held: Part) -> Sums:
-    model, table = training.grow(held.other), training.table
-    labels, step = model.labels, 1 + _ANSWERS_AT_ONCE // model.outputs[-1].stop
-    scorer = training.scorer(model)
+def _held_out_sums(family: Sequence[Training], held: Part, ranks: bool = True) -> list[Sums]:
+    """Single trees are tested in one pass. Forests are too large to be held together."""
+    if len(family) > 1 and family[0].settings.record.bagged:
+        return [_held_out_sums([member], held, ranks)[0] for member in family]
+    table, scorers = family[0].table, [each.scorer(each.grow(held.other)) for each in family]
+    labels, step = table.roles.labels, 1 + _ANSWERS_AT_ONCE // scorers[0].model.outputs[-1].stop
 
-    def score(blocks: Iterator[Block]) -> Iterator[list[Outcome]]:
+    def score(scorer: Scorer, part: Block) -> list[Outcome]:
+        truths = part.labels.T + 1.0 if scorer.model.is_classifier else part.labels.T
+        made = outcomes(scorer.model, scorer.answers(part.codes), truths, part.weights)
+        return made if ranks else [each._replace(shares=each.shares[:, :0]) for each in made]
+
+    def held_rows(blocks: Iterator[Block]) -> Iterator[Block]:
         for block in blocks:
             rows = held.rows(block)
             for start in range(0, len(rows), step):
-                part = block.take(rows[start : start + step])
-                truths = part.labels.T + 1.0 if model.is_classifier else part.labels.T
-                yield outcomes(model, scorer.answers(part.codes), truths, part.weights)
+                yield block.take(rows[start : start + step])
+
+    def test(blocks: Iterator[Block]) -> Iterator[tuple[int, Sums]]:
+        for run in runs(held_rows(blocks), lambda part: part.codes.nbytes, _TESTED_BYTES):
+            for at, scorer in enumerate(scorers):
+                yield at, Sums(labels, (score(scorer, part) for part in run))
 
     table.blocks.describe("testing on the held-out rows")
-    return table.aggregate(lambda blocks: [(0, Sums(labels, score(blocks)))], Sums.merge)[0]
+    totals = table.aggregate(test, Sums.merge, len(scorers))
+    return [totals[at] for at in range(len(scorers))]
 
 
 def _sizes(training: Training, parts: Sequence[Part]) -> np.ndarray:

@@ -21,6 +21,14 @@ GAIN_SETTINGS = (
     "labelCol", "featureCols", "dropCols", "categoricalCols", "featuresCol",
     "categoricalFeaturesInfo", "weightCol", "maxBins", "localMemoryInMB"
 )  # fmt: skip
+# Settings that differ only in these share a binned table. Any other is taken to change it.
+_AFTER_BINNING = {
+    "classWeight", "thresholds", "impurity", "maxDepth", "minInstancesPerNode", "minInfoGain",
+    "minInstancesPerSplit", "minWeightFractionPerNode", "minPurity", "maxLeafNodes", "maxFeatures",
+    "splitter", "prune", "validateSplits", "validationFraction", *METHOD_OF, "pruneTree",
+    "numTrees", "featureSubsetStrategy", "subsamplingRate", "bootstrap", "stepSize",
+    "maxMemoryInMB",
+}  # fmt: skip
 _TOO_FEW_TO_HOLD_OUT = 100
 if TYPE_CHECKING:
     _Algorithm = str
@@ -257,6 +265,10 @@ class Settings(pydantic.BaseModel):
         named |= {} if self.labelCols else {"labelCol": self.labelCol}
         spelt = {k: spell(v) if isinstance(v, str) else [*map(spell, v)] for k, v in named.items()}
         return self.model_copy(update=spelt)
+
+    def for_binning(self) -> dict[str, Any]:
+        """Those that the binned table and its rows' keys depend on."""
+        return self.model_dump(exclude=_AFTER_BINNING)
 
     def for_file(self) -> dict[str, Any]:
         """What a model file says of its settings: those that shaped its trees."""

@@ -10,12 +10,14 @@ from pyspark.ml.param.shared import HasWeightCol  # by which OneVsRest passes we
 from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.learn.fit import Training, fit
+from dtree_spark.learn.fit import Training
 from dtree_spark.learn.single_tree import pruning_path
+from dtree_spark.model.model import Model
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.algorithms import ALGORITHMS
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
 from dtree_spark.spark.fitted import TreeModel
+from dtree_spark.spark.fitting import Fitting
 from dtree_spark.spark.opening import open_table
 from dtree_spark.spark.params import Declared
 
@@ -23,7 +25,7 @@ _BY_KIND: dict[tuple[str, str], type[TreeEstimator]] = {}
 
 
 class TreeEstimator(
-    Declared, Estimator, HasWeightCol, DefaultParamsReadable, DefaultParamsWritable
+    Fitting, Declared, Estimator, HasWeightCol, DefaultParamsReadable, DefaultParamsWritable
 ):
     """Takes the settings that apply to its algorithm and task; docs/parameters.md lists them."""
 
@@ -73,11 +75,11 @@ class TreeEstimator(
             )
         return super().fit(dataset, params)
 
-    def _fit(self, dataset: Any) -> TreeModel:
-        settings = self.settings()
-        with open_table(dataset) as source:
-            predictor = Predictor(fit(source, settings))
-        return self._copyValues(TreeModel(predictor))._resetUid(self.uid)
+    def _settings(self) -> Settings:
+        return self.settings()
+
+    def _fitted(self, model: Model) -> TreeModel:
+        return self._copyValues(TreeModel(Predictor(model)))._resetUid(self.uid)
 
     def _unknown(self, name: str) -> DTreeError:
         if name in Settings.declarations():

@@ -14,16 +14,22 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import functions
 
 from dtree_spark.common import limits
-from dtree_spark.common.errors import DTreeError, listing, suggestion
-from dtree_spark.evaluation.metrics import Outcome, Sums
+from dtree_spark.common.errors import DTreeError, listing
+from dtree_spark.evaluation.metrics import (
+    METRICS,
+    OF_TASK,
+    RATES,
+    Outcome,
+    Sums,
+    is_larger_better,
+    known_metric,
+)
 from dtree_spark.model.columns import Column, type_name
 from dtree_spark.spark import evaluation, failures
 from dtree_spark.spark.dataframes import schema
 from dtree_spark.spark.params import Declared
 
-_RATES = ("precision", "recall", "f1", "auc")
-_OF_NUMBERS = ("rmse", "mae", "r2")
-_METRICS = ("accuracy", "kappa", *_RATES, *_OF_NUMBERS)
+_OF_NUMBERS = OF_TASK["regression"]
 
 
 class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWritable):
@@ -34,7 +40,7 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         self._metric()
 
     def isLargerBetter(self) -> bool:
-        return self._metric() not in ("rmse", "mae")
+        return is_larger_better(self._metric())
 
     def _evaluate(self, dataset: Any) -> float:
         metric, wanted = self._metric(), self.getOrDefault("metricLabel")
@@ -61,13 +67,11 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         return evaluation.spellings(dataset, list(map(self.getOrDefault, roles)))
 
     def _metric(self) -> str:
-        metric = str(self.getOrDefault("metricName")).lower()
-        if metric not in _METRICS:
-            raise DTreeError(f"There is no metric {metric!r}.", suggestion(metric, _METRICS))
-        if self.getOrDefault("metricLabel") is not None and metric not in _RATES:
+        metric = known_metric(self.getOrDefault("metricName"))
+        if self.getOrDefault("metricLabel") is not None and metric not in RATES:
             raise DTreeError(
                 f"metricLabel does not apply to {metric}.",
-                f"Leave it out, or use {listing(_RATES)}.",
+                f"Leave it out, or use {listing(RATES)}.",
             )
         return metric
 
@@ -99,7 +103,7 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
 
 TreeEvaluator.declare(
     {
-        "metricName": ("accuracy", f"One of {', '.join(_METRICS)}."),
+        "metricName": ("accuracy", f"One of {', '.join(METRICS)}."),
         "metricLabel": (None, "The class to give a rate for. Default: their weighted average."),
         "labelCol": ("label", "The column of true labels. Rows without one are left out."),
         "predictionCol": ("prediction", "The column of predictions."),

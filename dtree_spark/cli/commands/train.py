@@ -1,21 +1,25 @@
 """dtree-spark train"""
 
+import contextlib
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated, Any
 
 from dtree_spark.cli import data, testing, training
-from dtree_spark.cli.flags import flag
+from dtree_spark.cli.flags import flag, flag_of
 from dtree_spark.cli.options import Paths, Values
+from dtree_spark.cli.tuning import values_to_try
 from dtree_spark.common.errors import DTreeError
-lazy from dtree_spark.evaluation import validation
+from dtree_spark.settings.parameters import Settings
+lazy from dtree_spark.evaluation import tuning, validation
 lazy from dtree_spark.learn.fit import Training
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.opening import open_table
 lazy from dtree_spark.tables import files
 lazy from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.views.tuning import Scores
 lazy from dtree_spark.views.words import percent, printable
 
 log = logging.getLogger("dtree_spark")
@@ -30,7 +34,16 @@ class Options(testing.TestOptions):
     split: str | int | float | None = flag(
         "Also train on so many percent of the rows, and test on the others.", "PERCENT"
     )
-    folds: int | None = flag("Also cross-validate in K folds.", "K")
+    folds: int | None = flag("Also cross-validate in K folds. With --tune, the default is 3.", "K")
+    tune: dict[str, Any] | None = flag(
+        "Cross-validate every combination of these values, as in max-depth=4,8,12 "
+        "impurity=gini,entropy, and train with the best."
+    )
+    metric: str | None = flag(
+        "What --tune compares: accuracy, kappa, precision, recall, f1, auc, rmse, mae or r2. "
+        "Default: accuracy, or rmse for regression.",
+        "NAME",
+    )
     settings: Annotated[Values, training.settings_group()]
 
     @property
@@ -43,13 +56,34 @@ class Options(testing.TestOptions):
 
 
 def run(options: Options) -> str:
-    values, held_out = options.settings, _choose_method(options)
+    search, held_out = _search(options), _choose_method(options)
+    values = options.settings | (search.tried[0] if search else {})
 
-    def train(table: Any) -> tuple[Predictor, Evaluation | None]:
+    @contextlib.contextmanager
+    def open_training(table: Any, values: Values) -> Iterator[Training]:
         with open_table(table) as source:
-            binned = Training(source, training.settings_for(source, values), held_out is not None)
+            settings = training.settings_for(source, values)
+            binned = Training(source, settings, will_draw=bool(held_out or search))
             if "task" not in values:
                 training.check_classes(binned.table.roles.labels[0], binned.table.rows)
+            yield binned
+
+    @contextlib.contextmanager
+    def open_best(table: Any) -> Iterator[tuple[Scores | None, Training]]:
+        if not search:
+            with open_training(table, values) as binned:
+                yield None, binned
+            return
+        with open_table(table) as source:
+            columns = training.settings_for(source, values).given().items()
+        named = {name: value for name, value in columns if name.endswith(("Col", "Cols"))}
+        candidates = [Settings.of(**each.given() | named) for each in search.candidates]
+        completed = search._replace(candidates=candidates)
+        with completed.run(lambda settings: open_training(table, settings.given())) as best:
+            yield best
+
+    def train(table: Any) -> tuple[Predictor, Evaluation | None, Scores | None]:
+        with open_best(table) as (scores, binned):
             result = held_out(binned) if held_out else None
             predictor = Predictor(binned.model())
         if options.model:
@@ -60,27 +94,49 @@ def run(options: Options) -> str:
             verbatim = testing.verbatim_columns(lambda: predictor)
             of_test = options.model_copy(update={"data": options.test})
             result = data.with_batches(of_test, test, predictor.model, verbatim)
+        if result and scores:
+            result["tuning"] = scores.records()
         testing.write_outputs(options, predictor, result)
-        return predictor, result
+        return predictor, result, scores
 
-    predictor, result = data.with_training_table(options, values, train, options.test)
+    predictor, result, scores = data.with_training_table(options, values, train, options.test)
     if result and options.json_:
         return result.to_json()
-    parts = _shorten(predictor, options.model), _of_ensemble(predictor), result
+    tried = scores and scores.text(lambda name: flag_of(name)[2:])
+    parts = _shorten(predictor, options.model), _of_ensemble(predictor), tried, result
     return "\n\n".join(str(part) for part in parts if part)
+
+
+def _search(options: Options) -> tuning.Search | None:
+    """Checked before the table is read."""
+    if options.tune is None:
+        if options.metric is not None:
+            raise DTreeError("--metric says what --tune compares.", "Add --tune, or leave it out.")
+        return None
+    if options.split is not None:
+        raise DTreeError("--tune and --split exclude each other.", "Use --folds or --test.")
+    tried = values_to_try(options.tune)
+    candidates = [Settings.of(**options.settings | values) for values in tried]
+    folds = validation.checked_folds(tuning.USUAL_FOLDS if options.folds is None else options.folds)
+    metric = tuning.checked_metric(options.metric, candidates[0].task)
+    return tuning.Search(tried, candidates, folds, metric)
 
 
 def _choose_method(options: Options) -> Callable[[Training], Evaluation] | None:
     """How to test on rows of DATA, if at all."""
-    methods = {"--test": options.test, "--split": options.split, "--folds": options.folds}
+    folds = options.folds
+    if options.tune:  # the best setting's folds are tested in full only for what needs that
+        is_needed = options.test is None and (options.json_ or options.metrics or options.report)
+        folds = (folds or tuning.USUAL_FOLDS) if is_needed else None
+    methods = {"--test": options.test, "--split": options.split, "--folds": folds}
     chosen = [name for name, value in methods.items() if value is not None]
     if len(chosen) > 1:
         raise DTreeError(f"{chosen[0]} and {chosen[1]} exclude each other.", "Give one.")
     if not chosen and (options.json_ or options.metrics):
         name = "--json" if options.json_ else "--metrics"
         raise DTreeError(f"{name} gives an evaluation.", "Add --test, --split or --folds.")
-    if options.folds is not None:
-        return partial(validation.by_folds, count=validation.checked_folds(options.folds))
+    if folds is not None:
+        return partial(validation.by_folds, count=validation.checked_folds(folds))
     if options.split is not None:
         return partial(validation.by_split, share=validation.checked_share(options.split))
     if (test := options.test) is not None and not test.startswith("example:"):
