@@ -15,6 +15,8 @@ lazy from dtree_spark.spark.estimators import (
     CARTRegressor,
     ForestClassifier,
     ForestRegressor,
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
     ID3Classifier,
 )
 lazy from dtree_spark.spark.evaluation import cross_validate, evaluate, gains, percentage_split
@@ -33,6 +35,8 @@ __all__ = [
     "DTreeError",
     "ForestClassifier",
     "ForestRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
     "ID3Classifier",
     "ModelFileError",
     "Predictor",

@@ -76,6 +76,16 @@ class Predictor:
         return self.model.training.get("oob_score")
 
     @property
+    def history(self) -> pd.DataFrame | None:
+        """Gradient boosting's `training_loss` and `validation_loss` after each `round`."""
+        if not (losses := self.model.training.get("history")):
+            return None
+        rounds = range(1, len(losses["training_loss"]) + 1)
+        return pd.DataFrame(
+            {"round": rounds, "training_loss": 0, "validation_loss": np.nan} | losses
+        )
+
+    @property
     def depth(self) -> int:
         return max(tree.depth for tree in self.model.trees)
 

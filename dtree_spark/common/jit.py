@@ -85,6 +85,11 @@ def prefetch(array: np.ndarray, index: Any) -> None:
     """In a kernel, ask the processor to start loading an element. Any index is safe."""
 
 
+def add_four(sums: np.ndarray, place: Any, amounts: np.ndarray, start: Any) -> None:
+    """Add four integers in a row to four others. One instruction in a kernel."""
+    sums[place : place + 4] += amounts[start : start + 4]
+
+
 @functools.cache
 def _numba() -> Any:
     import numba
@@ -103,11 +108,35 @@ def _numba() -> Any:
     def type_prefetch(_: Any, array: Any, index: Any) -> Any:
         return numba.void(array, numba.int64), emit_prefetch
 
+    def emit_addition(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def address(at: int) -> Any:
+            data = context.make_array(signature.args[at])(context, builder, arguments[at]).data
+            first = builder.gep(data, [arguments[at + 1]])
+            return builder.bitcast(first, ir.VectorType(ir.IntType(64), 4).as_pointer())
+
+        sums, amounts = address(0), address(2)
+        total = builder.add(builder.load(sums, align=8), builder.load(amounts, align=8))
+        builder.store(total, sums, align=8)
+        return context.get_dummy_value()
+
+    def type_addition(_: Any, sums: Any, place: Any, amounts: Any, start: Any) -> Any:
+        return numba.void(sums, numba.uint64, amounts, numba.uint64), emit_addition
+
+    def add_checked(sums: Any, place: Any, amounts: Any, start: Any) -> None:
+        for lane in range(4):
+            sums[np.int64(place) + lane] += amounts[np.int64(start) + lane]
+
+    def add_at_once(sums: Any, place: Any, amounts: Any, start: Any) -> None:
+        add_lanes(sums, place, amounts, start)
+
+    add_lanes: Any = numba.extending.intrinsic(type_addition)
     load_early: Any = numba.extending.intrinsic(type_prefetch)
     count_zeros: Any = trailing_zeros
     overload = functools.partial(numba.extending.overload, jit_options=_OPTIONS)
     overload(prefetch)(lambda array, index: lambda array, index: load_early(array, index))
     overload(lowest_bit)(lambda word: lambda word: count_zeros(word))
+    addition = add_checked if vars(numba.config)["BOUNDSCHECK"] else add_at_once
+    overload(add_four, strict=False)(lambda sums, place, amounts, start: addition)
     return numba
 
 

@@ -91,6 +91,8 @@ class Marked(Part):
 
     def rows(self, block: Block) -> np.ndarray:
         assert block.marked is not None
+        if self.within == ALL:
+            return np.flatnonzero(block.marked == self.held).astype(np.int32)
         rows = self.within.rows(block)
         return rows[block.marked[rows] == self.held]
 

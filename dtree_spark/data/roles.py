@@ -133,7 +133,28 @@ def assign(
     if not roles.features:
         raise DTreeError("There are no features to learn from.", "Add a column beside the label.")
     check_width(len(roles.features))
-    return roles
+    constrained = directions(roles, settings)
+    return replace(roles, removable=roles.removable - constrained.keys())
+
+
+def directions(roles: Roles, settings: Settings) -> dict[str, int]:
+    """Each feature's monotone constraint, if it has one. A vector's may be given by position."""
+    by_name, found = {column.name: column for column in roles.features}, dict[str, int]()
+    by_place = {str(at): column for at, column in enumerate(roles.features) if roles.vector}
+    for name, direction in (settings.monotoneConstraints or {}).items():
+        if not (column := by_name.get(name) or by_place.get(name)):
+            if not direction and name in roles.left_out:
+                continue
+            problem = f"monotoneConstraints names {name!r}, which is not a feature."
+            raise DTreeError(problem, suggestion(name, list(by_name)), column=name)
+        if direction and column.categories is not None and not column.ordered:
+            raise DTreeError(
+                f"monotoneConstraints names {name!r}, whose categories have no order.",
+                "Turn it into numbers, or leave its constraint out.",
+                column=name,
+            )
+        found |= {column.name: direction} if direction else {}
+    return found
 
 
 def is_pandas_index(name: str) -> bool:

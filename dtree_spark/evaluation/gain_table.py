@@ -19,7 +19,7 @@ from dtree_spark.learn.histograms.dense import GroupedRows
 from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT
 from dtree_spark.learn.splitting.chosen import describe
 from dtree_spark.learn.splitting.criteria.gini import Gini
-from dtree_spark.learn.splitting.params import NO_SPLIT, GrowerParams
+from dtree_spark.learn.splitting.params import NO_SPLIT, GrowerParams, SearchedNodes
 from dtree_spark.learn.splitting.search import score
 from dtree_spark.model.columns import Column
 from dtree_spark.model.router import RowAssignments
@@ -128,9 +128,7 @@ def _histograms(training: Training) -> Iterator[CompactHistograms]:
         grouped = GroupedRows.of(block, assigned, np.array([0, block.height]), params.layout)
         counted = NodeHistograms(np.empty((0, 0), np.int64), root - 1, grouped, root)
     else:
-        growth = Growth.of_roots(
-            np.full((1, params.layout.width), table.rows), root, 0, params.bins
-        )
+        growth = Growth.of_trees(np.full((1, params.layout.width), table.rows), root, params)
         rows = PartitionedRows(table, TreeBatch(), params, training.trainer.histogram_budget)
         rows.advance(growth, root, root)
         counted = NodeHistograms(rows.count(growth, root, root, 1), root, *rows.grouped_rows(root))
@@ -152,7 +150,9 @@ def _values(
         texts = [known[code] for code in cells.codes[order]]
         return texts, cells.stats[order], None
     features = np.array([[feature]], np.int32)
-    scores = score(cells, features, total, np.empty((0, 0)), params, with_sides=True)
+    scores = score(
+        cells, features, SearchedNodes.free(total), np.empty((0, 0)), params, with_sides=True
+    )
     if scores.gain[0] == NO_SPLIT:
         return [None if cells.codes[0] == MISSING else "any"], total, None
     splits = describe(cells, features[0], scores, params)

@@ -37,7 +37,10 @@ def driver_room(settings: Settings, cores: int, shares_host: bool) -> int:
     if settings.record.bagged and cores > local_cores():  # a forest has work for every executor
         return 0
     # In local mode the tasks would take that memory on the same machine.
-    return (settings.localMemoryInMB << 20) * (min(cores, _MOST_SHARES) if shares_host else 1)
+    shares = min(cores, _MOST_SHARES) if shares_host else 1
+    if settings.record.by_gradients:  # whose thousands of jobs would cost more than their work
+        shares = max(shares, _MOST_SHARES)
+    return (settings.localMemoryInMB << 20) * shares
 
 
 def fit(source: Source, settings: Settings) -> Model:

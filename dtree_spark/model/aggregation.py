@@ -19,6 +19,7 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "identity": lambda scores: scores,
     "log": np.exp,
     "logit": lambda scores: _softmax(np.column_stack([0 * scores, scores])),
+    "half-logit": lambda scores: _softmax(np.column_stack([0 * scores, 2 * scores])),  # MLlib's
     "softmax": _softmax,
 }
 
@@ -26,7 +27,8 @@ LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 @dataclass(frozen=True)
 class Aggregation:
     """`mean` averages the leaf values. `vote` gives each tree's weight to its best class. `sum`
-    adds them to a base score, and passes that through a link."""
+    adds them to a base score, and passes that through a link. Each summed tree has one
+    value in a leaf, and where there are several scores, the trees take them in turn."""
 
     kind: Literal["mean", "vote", "sum"] = "mean"
     weights: tuple[float, ...] | None = None  # each tree's estimator weight
@@ -38,6 +40,10 @@ class Aggregation:
         if self.kind == "vote":
             values = (Decision().decide(values)[:, None] == np.arange(values.shape[1])) * 1.0
         return self.weights[tree] * values if self.weights else values
+
+    def score_of(self, tree: int) -> int:
+        """The position of the score that a summed tree adds to."""
+        return tree % len(self.base_score or [0])
 
     def divisor(self, trees: int) -> float:
         return 1 if self.kind == "sum" else sum(self.weights) if self.weights else trees

@@ -32,6 +32,11 @@ class Model:
     def is_classifier(self) -> bool:
         return self.labels[0].categories is not None
 
+    @property
+    def is_ensemble(self) -> bool:
+        """Whether no one tree gives the answer."""
+        return len(self.trees) > 1 or self.aggregation.kind == "sum"
+
     @cached_property
     def outputs(self) -> list[slice]:
         """Each label's part of a row of answers."""
@@ -80,14 +85,18 @@ class Model:
         return tree.empty_leaves(self.arities)
 
     def importances(self) -> np.ndarray:
-        """Each feature's share of the impurity that the splits remove, averaged over the trees."""
+        """Each feature's share of the impurity that the splits remove, averaged over the trees.
+
+        Summed trees count by what they remove, since later ones remove less and less.
+        """
         total = np.zeros(len(self.features))
         for tree, weight in zip(
             self.trees, self.aggregation.weights or [1] * len(self.trees), strict=True
         ):
             splits = tree.feature >= 0
             removed = (tree.gain * tree.weight)[splits]
-            total += weight * _normalise(np.bincount(tree.feature[splits], removed, len(total)))
+            own = np.bincount(tree.feature[splits], removed, len(total))
+            total += own if self.aggregation.kind == "sum" else weight * _normalise(own)
         return _normalise(total)
 
 

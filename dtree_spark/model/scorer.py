@@ -67,10 +67,16 @@ class Scorer:
             rows = np.arange(cells.height)
             parts = np.split(rows, rows[_BLENDED_AT_ONCE::_BLENDED_AT_ONCE])
             return self.all_answers(cells.take(part) for part in parts)
+        aggregation, count = self.model.aggregation, len(self.model.trees)
+        if aggregation.kind == "sum":
+            scores = np.zeros((len(aggregation.base_score or ()), cells.height))
+            for tree in range(count):
+                scores[aggregation.score_of(tree)] += self._tree_answers(cells, tree)[:, 0]
+            return aggregation.answers(np.ascontiguousarray(scores.T), count)
         total = self._tree_answers(cells, 0)
-        for tree in range(1, len(self.model.trees)):
+        for tree in range(1, count):
             total += self._tree_answers(cells, tree)
-        return self.model.aggregation.answers(total, len(self.model.trees))
+        return aggregation.answers(total, count)
 
     def all_answers(self, chunks: Iterable[FeatureMatrix]) -> np.ndarray:
         return np.concatenate([self.answers(cells) for cells in chunks])

@@ -8,6 +8,11 @@ from dtree_spark.settings.pruning import PRUNING_PARAMETERS
 _CLASSES = ("classification",)
 _TREE = frozenset({"maxLeafNodes", *PRUNING_PARAMETERS})
 _FOREST = {"numTrees", "featureSubsetStrategy", "subsamplingRate", "bootstrap"}
+_BOOSTING = {
+    "numTrees", "stepSize", "regParam", "loss", "quantile", "subsamplingRate",
+    "featureSubsetStrategy", "earlyStoppingRounds", "validationFraction", "validationIndicatorCol",
+    "monotoneConstraints",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -18,13 +23,14 @@ class Algorithm:
     fit: str = "dtree_spark.learn.single_tree:fit"
     tasks: tuple[str, ...] = ("classification", "regression")
     parameters: frozenset[str] = frozenset()  # beyond those that every algorithm takes
-    defaults: dict[str, Any] = field(default_factory=dict)  # for settings that are None
+    defaults: dict[str, Any] = field(default_factory=dict)  # for settings that are not given
     multiway: bool = False  # a branch for each category
     integer_categories: int = 0  # integers of up to so many values are categories, and bands too
     like_j48: bool = False  # gain ratio, rows divided at gaps, and J48's tolerances and printing
     like_mllib: bool = False  # MLlib's bins, candidates and arithmetic
     bagged: bool = False  # each tree draws its rows
-    boosted: bool = False  # each tree gets rows that are weighted anew
+    boosted: bool = False  # each tree depends on those before it
+    by_gradients: bool = False  # its trees fit the gradients of a loss, and are summed
 
 
 _RECORDS = [
@@ -32,7 +38,7 @@ _RECORDS = [
         "cart",
         "CART",
         parameters=_TREE - {"subtreeRaising"}
-        | {"labelCols", "impurity", "maxFeatures", "splitter"},
+        | {"labelCols", "impurity", "maxFeatures", "splitter", "monotoneConstraints"},
         defaults={"prune": "auto"},
     ),
     Algorithm(
@@ -57,7 +63,9 @@ _RECORDS = [
         "forest",
         "Forest",
         "dtree_spark.learn.ensembles.forest:fit",
-        parameters=frozenset({"impurity", "maxLeafNodes", "splitter", *_FOREST}),
+        parameters=frozenset(
+            {"impurity", "maxLeafNodes", "splitter", "monotoneConstraints", *_FOREST}
+        ),
         defaults={"numTrees": 100},
         bagged=True,
     ),
@@ -69,6 +77,15 @@ _RECORDS = [
         parameters=frozenset({"impurity", "numTrees", "stepSize"}),
         defaults={"numTrees": 50, "maxDepth": 1},
         boosted=True,
+    ),
+    Algorithm(
+        "boosting",
+        "Gradient boosting",
+        "dtree_spark.learn.ensembles.boosting:fit",
+        parameters=frozenset(_BOOSTING),
+        defaults={"numTrees": 300, "stepSize": 0.1, "maxDepth": 6, "maxBins": 255},
+        boosted=True,
+        by_gradients=True,
     ),
 ]
 ALGORITHMS = {record.name: record for record in _RECORDS}

@@ -4,6 +4,7 @@ from typing import Any
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.settings.criteria import criteria_for
+from dtree_spark.settings.losses import losses_for
 from dtree_spark.settings.pruning import METHOD_OF
 lazy from dtree_spark.settings.parameters import Settings
 
@@ -11,6 +12,7 @@ _EXCLUSIVE = [
     ("labelCol", "labelCols"),
     ("labelCols", "classWeight"),
     ("labelCols", "thresholds"),
+    ("labelCols", "monotoneConstraints"),
     ("validationFraction", "validationIndicatorCol"),
     ("featureCols", "featuresCol"),
     ("featureCols", "categoricalFeaturesInfo"),
@@ -35,10 +37,17 @@ def check(settings: Settings) -> None:
             raise DTreeError(
                 f"{first} and {second} contradict each other.", "Set one of them.", kind="setting"
             )
-    if settings.impurity and settings.impurity not in criteria_for(settings.task):
+    for name, fitting in (("impurity", criteria_for), ("loss", losses_for)):
+        if (chosen := getattr(settings, name)) and chosen not in fitting(settings.task):
+            raise DTreeError(
+                f"{name} {chosen!r} does not apply to {settings.task}.",
+                f"Use {' or '.join(fitting(settings.task))}.",
+                kind="setting",
+            )
+    if settings.quantile and settings.loss_name != "quantile":
         raise DTreeError(
-            f"impurity {settings.impurity!r} does not apply to {settings.task}.",
-            f"Use {' or '.join(criteria_for(settings.task))}.",
+            f"quantile does not apply to the {settings.loss} loss.",
+            'Leave it out, or set loss="quantile".',
             kind="setting",
         )
     if settings.frequencyWeights and not settings.weightCol:

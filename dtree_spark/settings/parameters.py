@@ -15,6 +15,7 @@ from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.settings import consistency
 from dtree_spark.settings.algorithms import ALGORITHMS, SPECIFIC_PARAMETERS, Algorithm
 from dtree_spark.settings.criteria import CRITERIA
+from dtree_spark.settings.losses import LOSSES, losses_for
 from dtree_spark.settings.pruning import METHOD_OF, PRUNING_METHODS, PruningMethod
 
 GAIN_SETTINGS = (
@@ -27,16 +28,19 @@ _AFTER_BINNING = {
     "minInstancesPerSplit", "minWeightFractionPerNode", "minPurity", "maxLeafNodes", "maxFeatures",
     "splitter", "prune", "validateSplits", "validationFraction", *METHOD_OF, "pruneTree",
     "numTrees", "featureSubsetStrategy", "subsamplingRate", "bootstrap", "stepSize",
-    "maxMemoryInMB",
+    "maxMemoryInMB", "regParam", "loss", "quantile", "earlyStoppingRounds",
 }  # fmt: skip
 _TOO_FEW_TO_HOLD_OUT = 100
+_TOO_FEW_TO_STOP_EARLY = 10_000
+_USUAL_PATIENCE = 20
 if TYPE_CHECKING:
     _Algorithm = str
     _Criterion = str
     _Pruning = str
+    _Loss = str
 else:
     _Algorithm, _Criterion = Literal[*ALGORITHMS], Literal[*CRITERIA]
-    _Pruning = Literal[*PRUNING_METHODS]
+    _Pruning, _Loss = Literal[*PRUNING_METHODS], Literal[*LOSSES]
 
 # What `transform` adds, each with its default name and its description.
 OUTPUT_COLUMNS = {
@@ -107,18 +111,19 @@ class Settings(pydantic.BaseModel):
         None, "What a split reduces. Default: gini, or variance for regression."
     )
     maxDepth: int | None = parameter(
-        None, "The most splits on a path. Default: no cap (AdaBoost: 1).", ge=0
+        None, "The most splits on a path. Default: no cap (AdaBoost: 1; boosting: 6).", ge=0
     )
     maxBins: int | None = parameter(
         None,
-        "The most bins of an ordered column. Default: 65,535 up to 100,000 rows, 255 above.",
+        "The most bins of an ordered column. Default: 255 for boosting or above 100,000 rows, "
+        "else 65,535.",
         ge=2,
         le=65_535,
     )
     minInstancesPerNode: int | None = parameter(
         None,
         "The fewest rows in a branch. Default: one per million rows (forests: ten), "
-        "at least 1 (C4.5: 2).",
+        "at least 1 (C4.5: 2). For boosting, one per hundred rows, up to 20.",
         ge=1,
     )
     minInfoGain: float = parameter(0.0, "The least gain for which a node is split.", ge=0)
@@ -135,6 +140,11 @@ class Settings(pydantic.BaseModel):
     )
     splitter: Literal["best", "random"] = parameter(
         "best", "Whether each feature offers its best cut or a random one."
+    )
+    monotoneConstraints: dict[str, Literal[-1, 0, 1]] | None = parameter(
+        None,
+        "As {feature: 1} if the prediction may only rise with it, or -1 if it may only fall. With "
+        "two classes, that is the second's probability.",
     )
 
     prune: _Pruning | None = parameter(
@@ -162,28 +172,47 @@ class Settings(pydantic.BaseModel):
         False, "Refuse each split that does not lower the error on held-out rows."
     )
     validationFraction: float | None = parameter(
-        None, "The share of the rows to hold out for pruning.", gt=0, lt=1
+        None, "The share of the rows to hold out for pruning or early stopping.", gt=0, lt=1
     )
     validationIndicatorCol: str | None = parameter(
-        None, "A boolean column that marks the rows to hold out for pruning."
+        None, "A boolean column that marks the rows to hold out for pruning or early stopping."
     )
     groupCol: str | None = parameter(
         None, "Rows that agree in this column stay together in folds, held-out rows and bags."
     )
 
     numTrees: int | None = parameter(
-        None, "Default: 100 in a forest, 50 rounds of AdaBoost.", ge=1, le=100_000
+        None,
+        "Default: 100 in a forest. For AdaBoost (50) and boosting (300), the most rounds.",
+        ge=1,
+        le=100_000,
     )
     featureSubsetStrategy: int | float | str = parameter(
         "auto",
         "How many features each node draws: all, sqrt, log2, onethird, a number or a fraction. "
-        "auto is sqrt for classes, onethird for regression and all for one tree.",
+        "In a forest, auto is sqrt for classes, onethird for regression and all for one tree. In "
+        "boosting it is half.",
     )
     subsamplingRate: float = parameter(
         1.0, "The rows that each tree draws, as a share of the table.", gt=0, le=1
     )
     bootstrap: bool = parameter(True, "Whether a tree may draw a row more than once.")
-    stepSize: float = parameter(1.0, "A factor on each round's estimator weight.", gt=0, le=10)
+    stepSize: float = parameter(
+        1.0, "The learning rate, a factor on each round's part. Boosting: 0.1.", gt=0, le=10
+    )
+    regParam: float = parameter(1.0, "The L2 penalty on leaf values.", ge=0)
+    loss: _Loss | None = parameter(
+        None, "What boosting reduces. Default: log, or squared for regression."
+    )
+    quantile: float | None = parameter(
+        None, "For the quantile loss, which one to predict. Default: 0.9.", "regression", gt=0, lt=1
+    )
+    earlyStoppingRounds: int | None = parameter(
+        None,
+        "Stop after so many rounds without a lower held-out loss, and keep the best. 0 never "
+        "stops. Default: 20 above 10,000 rows or if rows are held out, else 0.",
+        ge=0,
+    )
     seed: int = parameter(1, "Seeds every random draw.", ge=-(2**63), lt=2**63)
 
     maxMemoryInMB: int = parameter(
@@ -251,9 +280,10 @@ class Settings(pydantic.BaseModel):
         return ALGORITHMS[self.algorithm]
 
     def value(self, name: str) -> Any:
-        """A setting or, where it is None, the algorithm's default."""
+        """A setting or, where it is not given, the algorithm's default."""
         own = getattr(self, name)
-        return self.record.defaults.get(name) if own is None else own
+        is_given = own is not None and name in self.model_fields_set
+        return own if is_given else self.record.defaults.get(name, own)
 
     def given(self) -> dict[str, Any]:
         """The settings that the user has set, even if to their defaults."""
@@ -263,7 +293,12 @@ class Settings(pydantic.BaseModel):
         """With the name of each column passed through `spell`."""
         named = {k: v for k, v in self.given().items() if k.endswith(("Col", "Cols")) and v}
         named |= {} if self.labelCols else {"labelCol": self.labelCol}
-        spelt = {k: spell(v) if isinstance(v, str) else [*map(spell, v)] for k, v in named.items()}
+        spelt: dict[str, Any] = {
+            k: spell(v) if isinstance(v, str) else [*map(spell, v)] for k, v in named.items()
+        }
+        if self.monotoneConstraints:
+            directions = self.monotoneConstraints.items()
+            spelt["monotoneConstraints"] = {spell(name): way for name, way in directions}
         return self.model_copy(update=spelt)
 
     def for_binning(self) -> dict[str, Any]:
@@ -274,7 +309,11 @@ class Settings(pydantic.BaseModel):
         """What a model file says of its settings: those that shaped its trees."""
         method = self.pruning()
         # In the order of declaration, whether or not `prune` was given.
-        complete = self.model_copy(update={"prune": method.name})
+        implied = {"prune": method.name, "stepSize": self.value("stepSize")}
+        if self.record.by_gradients:
+            implied |= {name: self.value(name) for name in self.record.defaults}
+            implied["loss"] = self.loss_name
+        complete = self.model_copy(update=implied)
         return {
             name: value
             for name, value in complete.model_dump(mode="json", exclude_none=True).items()
@@ -289,6 +328,16 @@ class Settings(pydantic.BaseModel):
     @property
     def draws_bags(self) -> bool:
         return self.record.bagged and (self.bootstrap or self.subsamplingRate < 1)
+
+    @property
+    def loss_name(self) -> str:
+        return self.loss or ("quantile" if self.quantile else losses_for(self.task)[0])
+
+    def patience(self, rows: float = math.inf) -> int:
+        """The rounds without a lower held-out loss after which boosting stops; 0 for never."""
+        if self.earlyStoppingRounds is not None:
+            return self.earlyStoppingRounds
+        return _USUAL_PATIENCE * (self.chooses_held_rows or rows > _TOO_FEW_TO_STOP_EARLY)
 
     @property
     def chooses_held_rows(self) -> bool:
@@ -310,17 +359,23 @@ class Settings(pydantic.BaseModel):
         )
 
     def holds_out(self, rows: float = math.inf) -> bool:
+        if self.record.by_gradients:
+            return self.chooses_held_rows or self.patience(rows) > 0
         method = self.pruning(rows)
         return self.validateSplits or method.holds_out or (method.by_alpha and self.alpha is None)
 
     def draws_rows(self, rows: float) -> bool:
-        return self.draws_bags or (self.holds_out(rows) and not self.validationIndicatorCol)
+        is_sampled = self.draws_bags or self.subsamplingRate < 1
+        return is_sampled or (self.holds_out(rows) and not self.validationIndicatorCol)
 
     def drawn_features(self, width: int) -> int:
         """How many of the features each node chooses among."""
-        wanted = self.featureSubsetStrategy if self.record.bagged else self.maxFeatures
+        is_ensemble = self.record.bagged or self.record.by_gradients
+        wanted = self.featureSubsetStrategy if is_ensemble else self.maxFeatures
         text = "all" if wanted is None else str(wanted).lower()
-        if text == "auto":
+        if text == "auto" and self.record.by_gradients:
+            text = "0.5"
+        elif text == "auto":
             usual = "sqrt" if self.task == "classification" else "onethird"
             text = "all" if self.numTrees == 1 else usual
         named = {"all": width, "sqrt": width**0.5, "log2": math.log2(width), "onethird": width / 3}
@@ -345,7 +400,9 @@ class Settings(pydantic.BaseModel):
     def _extra(cls, name: str) -> Any:
         return cls.model_fields[name].json_schema_extra
 
-    @pydantic.field_validator("algorithm", "task", "impurity", "prune", "splitter", mode="before")
+    @pydantic.field_validator(
+        "algorithm", "task", "impurity", "prune", "splitter", "loss", mode="before"
+    )
     @classmethod
     def _ignore_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value

@@ -37,6 +37,7 @@ class TreeEstimator(
         cls._kind = {"algorithm": algorithm, "task": task}
         _BY_KIND[algorithm, task] = cls
         record, declared = ALGORITHMS[algorithm], Settings.declarations()
+        declared["stepSize"] = Settings.of(**cls._kind).value("stepSize"), declared["stepSize"][1]
         cls.declare({k: v for k, v in declared.items() if Settings.applies(k, record, task)})
         cls.declare(OUTPUT_COLUMNS)
         keywords = [
@@ -115,6 +116,14 @@ class ForestRegressor(TreeEstimator, algorithm="forest", task="regression"):
 
 class AdaBoostClassifier(TreeEstimator, algorithm="adaboost"):
     """A vote of small trees, each weighted towards the rows that those before it got wrong."""
+
+
+class GradientBoostingClassifier(TreeEstimator, algorithm="boosting"):
+    """A sum of small trees, each a Newton step on the log loss, for any number of classes."""
+
+
+class GradientBoostingRegressor(TreeEstimator, algorithm="boosting", task="regression"):
+    """A sum of small trees, each a step on the squared, absolute, quantile or Poisson loss."""
 
 
 def estimator_for(settings: Settings) -> TreeEstimator:

@@ -33,9 +33,9 @@ def reopened(model):
 )
 def test_summed_trees_pass_through_their_link(link, label, width, expected):
     leaves = np.array([[-1.0, 0.5], [2.0, 0.25]])[:, :width]
-    tree = grow(split(0, 0.5, (1, *leaves[0]), (1, *leaves[1])), regression=True)
-    aggregation = Aggregation("sum", (1.0, 0.5), (0.3,) * width, link)
-    model = reopened(Model("cart", (X,), (label,), (tree, tree), aggregation=aggregation))
+    trees = [grow(split(0, 0.5, (1, low), (1, high)), regression=True) for low, high in leaves.T]
+    aggregation = Aggregation("sum", (1.0,) * width + (0.5,) * width, (0.3,) * width, link)
+    model = reopened(Model("cart", (X,), (label,), (*trees, *trees), aggregation=aggregation))
     found = model.predict_proba(ROWS) if model.classes else model.predict(ROWS)
     np.testing.assert_allclose(found, expected(0.3 + 1.5 * leaves))
     assert model.model.features[0].recipe == X.recipe

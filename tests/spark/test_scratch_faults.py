@@ -75,7 +75,7 @@ def test_a_computed_table_that_is_lost_is_computed_again(joined, disk, monkeypat
             files(disk)[0].unlink()
 
     injection.on_the_driver(monkeypatch, "binning", lose_one)
-    assert is_undisturbed(joined)
+    assert is_undisturbed(joined.repartition(2))
     assert counts[0] > 1
     assert counts[1:] == [0]
 

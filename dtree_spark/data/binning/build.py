@@ -43,7 +43,7 @@ def _scan(source: Source, roles: Roles, settings: Settings) -> BinnedTable:
     small = sample.is_small(counts.usable, roles)
     if small and settings.localMemoryInMB:
         source = source.fetch(roles, counts)
-    most = settings.maxBins or (65_535 if small else 255)
+    most = settings.value("maxBins") or (65_535 if small else 255)
     drawn = sample.draw(source, roles, counts, most, _whole_rows(settings))
     sparse = bool(roles.vector) and _density(drawn) < _SPARSE_DENSITY
     roles, chosen, few_valued, repeated = _choose_bins(roles, drawn, counts, most, settings)
@@ -108,7 +108,7 @@ def _choose_bins(
     mllib = settings.record.like_mllib
     chosen, reasons, repeated, few_valued = {}, {}, {}, set()
     found = list(edges.distinct_values(drawn, drawn.weights if mllib else None))
-    if not settings.maxBins:
+    if not settings.value("maxBins"):
         most = _affordable_bins(
             most, [len(values.values) for values in found], roles, counts, settings
         )

@@ -119,7 +119,10 @@ def _watch(task: Task[Any, tuple[int, Any]], key: int) -> Task[Any, tuple[int, A
 
         def watch(item: Any) -> Any:
             nonlocal seen
-            seen += (item if isinstance(item, Block) else item[0]).fingerprint
+            block = item
+            while not isinstance(block, Block):  # it comes with its states
+                block = block[0]
+            seen += block.fingerprint
             return item
 
         yield from task(map(watch, blocks))

@@ -12,7 +12,8 @@ from dtree_spark.learn.histograms.compact import NodeHistograms, compact
 from dtree_spark.learn.histograms.dense import GroupedRows
 from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT
 from dtree_spark.learn.splitting.choice import best_splits
-from dtree_spark.learn.splitting.params import SLACK, GrowerParams
+from dtree_spark.learn.splitting.monotone import child_bounds
+from dtree_spark.learn.splitting.params import SLACK, GrowerParams, SearchedNodes
 
 
 class Rows(Protocol):
@@ -153,8 +154,14 @@ def _split(
         searched = _may_split(growth, nodes, params)
         nodes, counted = nodes[searched], counted.take(searched)
     stats, paths = growth["stats"][nodes], growth["path"][nodes]
-    for chosen, splits in best_splits(counted, stats, paths, params, threads):
+    searched_nodes = SearchedNodes(stats, paths, growth["bounds"][nodes])
+    for chosen, splits in best_splits(counted, searched_nodes, params, threads):
         growth.split(nodes[chosen], splits)
+        if params.directions is not None:
+            values = params.criterion.node_values(params.layout, splits.children)
+            directions = params.directions[splits.arrays["feature"]]
+            bounds = child_bounds(growth["bounds"][nodes[chosen]], values, directions)
+            growth["bounds"][-len(bounds) :] = bounds
 
 
 def _totals(counted: NodeHistograms, params: GrowerParams) -> np.ndarray:

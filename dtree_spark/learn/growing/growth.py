@@ -1,6 +1,7 @@
 """Trees while they grow. Their `stats` are in the layout of `stats_layout`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from dtree_spark.data import hashing
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.histograms.stats_layout import WEIGHT
 from dtree_spark.learn.splitting.chosen import ChosenSplits
+from dtree_spark.learn.splitting.params import GrowerParams
 from dtree_spark.model.router import Splits
 from dtree_spark.model.tree import LEAF, NODE_ARRAYS, SPLIT_ARRAYS, Tree
 
@@ -17,25 +19,42 @@ _LISTS = ("listed", "listed_branch")
 _NODE_BYTES = Tree.leaves(1, 1).nbytes
 
 
+class Roots(NamedTuple):
+    """What growing needs to know of the nodes at which it starts."""
+
+    stats: np.ndarray
+    depth: np.ndarray
+    path: np.ndarray  # a hash of the way here, which seeds the node's draws
+    tree: np.ndarray  # its position among the trees that are grown together
+    bounds: np.ndarray  # the least and the greatest value that it may predict
+
+    def take(self, nodes: np.ndarray) -> Roots:
+        return Roots(*(array[nodes] for array in self))
+
+
 class Growth:
     """The nodes of one or more trees, the roots first, in arrays with room to spare."""
 
-    def __init__(self, stats: np.ndarray, depth: np.ndarray, path: np.ndarray, bins: Bins) -> None:
-        self.bins, self.roots = bins, np.arange(len(stats))
+    def __init__(self, roots: Roots, bins: Bins) -> None:
+        stats, self.bins, self.roots = roots.stats, bins, np.arange(len(roots.stats))
         self.size = self.listed_size = 0
         self._arrays: dict[str, np.ndarray] = vars(Tree.leaves(0, stats.shape[1])) | {
             "cut": np.empty(0),  # the threshold as a bin code
             "parent": np.empty(0, np.int32),
             "root": np.empty(0, np.int32),
-            "depth": np.empty(0, np.int32),
-            "path": np.empty(0, np.uint64),  # a hash of the way here, which seeds the node's draws
         }
-        self._add_leaves(stats, parent=-1, root=self.roots, depth=depth, path=path)
+        self._arrays |= {name: getattr(roots, name)[:0] for name in Roots._fields[1:]}
+        self._add_leaves(**roots._asdict(), parent=-1, root=self.roots)
 
     @staticmethod
-    def of_roots(stats: np.ndarray, trees: np.ndarray, seed: int, bins: Bins) -> Growth:
-        path = hashing.mix(hashing.mix(trees, seed))
-        return Growth(stats, np.zeros(len(stats), np.int32), path, bins)
+    def of_trees(stats: np.ndarray, numbers: np.ndarray, params: GrowerParams) -> Growth:
+        path, count = hashing.mix(hashing.mix(numbers, params.seed)), len(stats)
+        bounds = np.tile([-params.value_limit, params.value_limit], (count, 1))
+        places = np.zeros(count, np.int32), path, np.arange(count, dtype=np.int32)
+        return Growth(Roots(stats, *places, bounds), params.bins)
+
+    def as_roots(self, nodes: np.ndarray) -> Roots:
+        return Roots(*(self[name][nodes] for name in Roots._fields))
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._arrays[name][: self.listed_size if name in _LISTS else self.size]
@@ -68,6 +87,8 @@ class Growth:
             splits.children,
             parent=parent,
             root=self["root"][parent],
+            tree=self["tree"][parent],
+            bounds=self["bounds"][parent],
             depth=self["depth"][parent] + 1,
             path=hashing.mix(self["path"][parent], ragged.spans(0 * branches, branches)),
         )

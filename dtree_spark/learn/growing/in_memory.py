@@ -44,9 +44,7 @@ def grow_in_memory(
         nodes = parked[part]
         at_parents = above.take(np.isin(above.nodes, growth["parent"][nodes]))
         own = rows_at(route_in_parts(splits, block.codes, at_parents), nodes, growth.size)
-        piece = Growth(
-            growth["stats"][nodes], growth["depth"][nodes], growth["path"][nodes], params.bins
-        )
+        piece = Growth(growth.as_roots(nodes), params.bins)
         pieces.append((nodes, grow_in_memory(piece, block, own, params, budget, threads)))
     return graft(growth.tree(), pieces)
 
@@ -66,7 +64,8 @@ class MemoryRows:
         group_of = (np.arange(growth.size) - self.first_node).astype(np.int32)
         assigned = route(splits, self.block.codes, self.assigned)
         self.assigned, bounds = dense_histograms.group(assigned, group_of, len(level))
-        self.sorted = GroupedRows.of(self.block, self.assigned, bounds, self.params.layout)
+        layout = self.params.layout
+        self.sorted = GroupedRows.of(self.block, self.assigned, bounds, layout, growth["tree"])
         if not self.params.repeats or self.params.layout.classes or not level[0]:
             return searched
         # Copies of one row have no split, which their sums of targets do not prove.
@@ -81,7 +80,7 @@ class MemoryRows:
         return rows * cells_per_row > _CELLS_PER_PLACE * self.histogram_size
 
     def count(self, growth: Growth, nodes: np.ndarray, slots: np.ndarray, size: int) -> np.ndarray:
-        dense = np.zeros((size, self.histogram_size), np.int64)
+        dense = dense_histograms.zeros(size, self.histogram_size)
         if size:
             slot_of = np.full(len(self.sorted.bounds) - 1, -1)
             slot_of[nodes - self.first_node] = slots

@@ -30,10 +30,15 @@ class PartitionedRows:
     """Rows are routed from the roots or, deep in a few trees, from their nodes of the last pass."""
 
     def __init__(
-        self, table: BinnedTable, batch: TreeBatch, params: GrowerParams, budget: int
+        self,
+        table: BinnedTable,
+        batch: TreeBatch,
+        params: GrowerParams,
+        budget: int,
+        log_level: int = logging.INFO,
     ) -> None:
         self.table, self.batch, self.params, self.budget = table, batch, params, budget
-        self.threads = table.threads
+        self.threads, self.log_level = table.threads, log_level
         self.history = History[Block, list[RowAssignments]]("nodes")
 
     def advance(self, growth: Growth, level: np.ndarray, searched: np.ndarray) -> None:
@@ -41,12 +46,13 @@ class PartitionedRows:
         self.splits = Splits(*map(np.copy, growth.splits()))
         depth, rows = growth["depth"][level[0]], growth["stats"][searched, ROWS].sum()
         is_light = sum(draw.share for draw in self.batch.draws) <= _KEPT_PER_ROW
-        if depth >= _KEPT_FROM_DEPTH and is_light and not self.params.split.gain_ratio:
+        is_deep = depth >= (1 if self.table.is_local else _KEPT_FROM_DEPTH)
+        if is_deep and is_light and not self.params.split.gain_ratio:
             self.history.steps.append(partial(_descend, self.batch, self.splits))
         activity = f"level {depth}: {count_text(len(searched), 'node')}"
         if depth:  # how many rows a root draws is not known yet
             activity += f", {count_text(round(rows), 'row')}"
-        log.info(activity)
+        log.log(self.log_level, activity)
         self.table.blocks.describe(activity)
 
     def wants_dense(self, rows: np.ndarray) -> np.ndarray:
@@ -59,7 +65,7 @@ class PartitionedRows:
         # The task needs the number of bins, not their edges.
         bins, layout = self.params.bins._replace(tops=np.empty(0)), self.params.layout
         shape = size, histogram_bytes(self.params) // 8
-        splits, batch = self.splits, self.batch
+        splits, batch, tree_of = self.splits, self.batch, growth["tree"]
         roots = np.unique(growth["root"][nodes])
         slot_of = np.full(growth.size, -1, np.int32)
         slot_of[nodes] = slots
@@ -68,13 +74,12 @@ class PartitionedRows:
         is_kept = history is not None
 
         def count_blocks(items: Iterator[Any]) -> Iterator[tuple[int, np.ndarray]]:
-            dense = np.zeros(shape, np.int64)
+            dense = dense_histograms.zeros(*shape)
             for item in items:
                 block, parts = item if is_kept else (item, batch.route(splits, item, roots))
                 for assigned in parts:
-                    grouped = GroupedRows.of(
-                        block, *dense_histograms.group(assigned, slot_of, size), layout
-                    )
+                    by_slot = dense_histograms.group(assigned, slot_of, size)
+                    grouped = GroupedRows.of(block, *by_slot, layout, tree_of)
                     dense_histograms.count(grouped, np.arange(size), bins, dense)
             yield from enumerate(np.split(dense.ravel(), range(_PIECE, dense.size, _PIECE)))
 

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError, listing
+from dtree_spark.data import roles
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.binning.weights import case_weight
-from dtree_spark.data.draws import ALL
+from dtree_spark.data.draws import ALL, Draw
 from dtree_spark.learn.growing import node_sums
 from dtree_spark.learn.histograms.stats_layout import VALUES, WEIGHT, StatsLayout, power_above
 from dtree_spark.learn.splitting import criteria
@@ -23,6 +24,7 @@ from dtree_spark.settings.criteria import CRITERIA, criteria_for
 lazy from dtree_spark.settings.parameters import Settings
 
 _ROWS_PER_LEAST_LEAF = 1_000_000  # bounds the size of a tree on any table
+_BOOSTED_LEAST_LEAF = 20
 # The best of the splits of k categories gains 2 / pi of what a branch for each would by chance, and
 # loses as much again on new rows.
 _CATEGORY_PENALTY = 4 / np.pi
@@ -47,19 +49,23 @@ def grower_params(table: BinnedTable, settings: Settings) -> GrowerParams:
     is_forest = record.bagged and (settings.draws_bags or settings.numTrees != 1)
     is_forest &= not record.like_mllib
     usual = _usual_least(table, _ROWS_PER_LEAST_LEAF // (10 if is_forest else 1))
+    if record.by_gradients:
+        usual = min(table.rows // 100, _BOOSTED_LEAST_LEAF)
     least = settings.minInstancesPerNode or max(settings.value("minInstancesPerNode") or 1, usual)
     fraction, depth = settings.minWeightFractionPerNode, settings.value("maxDepth")
     is_guarded = settings.pruning(table.rows).guarded and not record.multiway
     is_guarded |= is_forest or record.boosted
+    directions = _directions(table, layout, settings)
     params = GrowerParams(
         table.bins,
         layout,
         _criterion(settings).of(layout),
         SplitParams(
             min_rows=float(least),
-            min_weight=float(fraction and fraction * _totals(table, layout)[WEIGHT]),
+            min_weight=float(fraction and fraction * totals(table, layout)[WEIGHT]),
             multiway=record.multiway,
             random=settings.splitter == "random",
+            monotone=directions is not None,
         ),
         max_depth=min(np.inf if depth is None else depth, (settings.maxLeafNodes or np.inf) - 1),
         min_gain=settings.minInfoGain and settings.minInfoGain / max(layout.gain_unit, 1e-300),
@@ -69,6 +75,7 @@ def grower_params(table: BinnedTable, settings: Settings) -> GrowerParams:
         category_penalty=_CATEGORY_PENALTY * bool(is_guarded and table.bins.categorical.any()),
         repeats=settings.subsamplingRate * (is_forest and settings.bootstrap),
         splits_at_zero_gain=not record.multiway and not record.like_mllib,
+        directions=directions,
         seed=settings.seed,
     )
     if table.copies > 1 and not record.boosted:
@@ -82,6 +89,18 @@ def _criterion(settings: Settings) -> type[Criterion]:
     name = settings.value("impurity") or criteria_for(settings.task)[0]
     kind = resolve_name(f"{criteria.__name__}.{CRITERIA[name][1]}")
     return MLLIB_TWINS[kind] if settings.record.like_mllib else kind
+
+
+def _directions(table: BinnedTable, layout: StatsLayout, settings: Settings) -> np.ndarray | None:
+    if not (given := roles.directions(table.roles, settings)):
+        return None
+    if layout.values > 2:
+        raise DTreeError(
+            f"monotoneConstraints needs two classes or a number, not {layout.values} classes.",
+            "Leave it out, or train one model for each class against the rest.",
+            kind="setting",
+        )
+    return np.array([float(given.get(column.name, 0)) for column in table.roles.features])
 
 
 def _for_counts(params: GrowerParams, copies: int, settings: Settings) -> GrowerParams:
@@ -108,8 +127,8 @@ def _usual_least(table: BinnedTable, per_leaf: int) -> int:
     return min(least, max(rarest // 4, least // 10))
 
 
-def _totals(table: BinnedTable, layout: StatsLayout) -> np.ndarray:
-    count = node_sums.on_table(table, ALL, layout)
+def totals(table: BinnedTable, layout: StatsLayout, draw: Draw = ALL) -> np.ndarray:
+    count = node_sums.on_table(table, draw, layout)
     return layout.read(count(Splits.of(Tree.leaves(1, 0))).at_nodes)[0]
 
 
@@ -117,7 +136,7 @@ def _class_weights(
     table: BinnedTable, layout: StatsLayout, wanted: str | dict[Any, float]
 ) -> tuple[float, ...]:
     if isinstance(wanted, str):
-        weights = _totals(table, layout)[VALUES:]
+        weights = totals(table, layout)[VALUES:]
         even = weights.sum() / np.count_nonzero(weights)
         return tuple((even / np.where(weights > 0, weights, even)).tolist())
     label, factors = table.roles.labels[0], np.ones(layout.values)

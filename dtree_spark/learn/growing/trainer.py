@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.draws import Draw, TreeBatch
 from dtree_spark.learn.growing.grower import check_histogram, grow, histogram_bytes
@@ -67,10 +68,10 @@ class Trainer:
         estimates = np.zeros((len(draws), params.layout.width))
         estimates[:, ROWS] = [table.rows * draw.share for draw in draws]
         numbers = first + np.arange(len(draws)) * (not same_seed)
-        growth = Growth.of_roots(estimates, numbers, params.seed, params.bins)
+        growth = Growth.of_trees(estimates, numbers, params)
         parked = grow(
             growth,
-            PartitionedRows(table, batch, params, self.histogram_budget),
+            PartitionedRows(table, batch, params, self.histogram_budget, self._log_level),
             params,
             self.histogram_budget,
             self._fits_a_task,
@@ -83,11 +84,19 @@ class Trainer:
         """The rows that a task has room for."""
         return self.task_budget / self.table.task_bytes_per_row(self.params.layout.span)
 
+    @property
+    def _log_level(self) -> int:
+        """Gradient boosting reports its rounds instead."""
+        return logging.DEBUG if self.settings.record.by_gradients else logging.INFO
+
     def _fits_a_task(self, growth: Growth, nodes: np.ndarray) -> np.ndarray:
         table, params, rows = self.table, self.params, growth["stats"][nodes, ROWS]
         depth, cores, room = growth["depth"][nodes[0]], table.blocks.cores, self.room()
         if not room:
             return np.zeros(len(nodes), bool)
+        is_large = table.rows > WHOLE_ROWS and self.settings.record.by_gradients
+        if is_large and len(nodes) * histogram_bytes(params) <= self.histogram_budget / 8:
+            return np.zeros(len(nodes), bool)  # moving the rows anew for each tree would not pay
         if depth <= math.log2(cores) + 2:
             fair_share = 1.2 * table.rows * len(growth.roots) / cores
             room = min(room, max(fair_share, _WORTH_SHARING / table.cells_per_row))
@@ -101,7 +110,8 @@ class Trainer:
     def _finish(
         self, growth: Growth, nodes: np.ndarray, batch: TreeBatch
     ) -> list[tuple[np.ndarray, Tree]]:
-        stats, depth, path = (growth[name][nodes] for name in ("stats", "depth", "path"))
+        roots = growth.as_roots(nodes)
+        stats, depth = roots.stats, roots.depth
         params, budget = self.params, min(self.histogram_budget, _TASK_HISTOGRAMS)
         threads = max(1, self.table.threads // len(nodes)) if self.table.is_local else 1
         activity = f"{count_text(len(nodes), 'tree')} in memory"
@@ -109,11 +119,11 @@ class Trainer:
             subtrees = count_text(len(nodes), "subtree")
             rows = count_text(round(stats[:, ROWS].sum()), "row")
             activity = f"level {depth.min()} down: {subtrees} in memory, {rows}"
-        log.log(logging.DEBUG if self.table.is_local else logging.INFO, activity)
+        log.log(logging.DEBUG if self.table.is_local else self._log_level, activity)
         self.table.blocks.describe(activity)
 
         def finish(mine: np.ndarray, block: Block, assigned: RowAssignments) -> Tree:
-            piece = Growth(stats[mine], depth[mine], path[mine], params.bins)
+            piece = Growth(roots.take(mine), params.bins)
             return grow_in_memory(piece, block, assigned, params, budget, threads)
 
         where = nodes, growth["root"][nodes], stats[:, ROWS]

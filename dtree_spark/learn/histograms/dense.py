@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.common.jit import inlined, kernel, prefetch
+from dtree_spark.common.jit import add_four, inlined, kernel, prefetch
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.learn.histograms.stats_layout import RowStats, StatsLayout
@@ -25,9 +25,14 @@ class GroupedRows(NamedTuple):
 
     @staticmethod
     def of(
-        block: Block, assigned: RowAssignments, bounds: np.ndarray, layout: StatsLayout
+        block: Block,
+        assigned: RowAssignments,
+        bounds: np.ndarray,
+        layout: StatsLayout,
+        tree_of: np.ndarray | None = None,
     ) -> GroupedRows:
-        return GroupedRows(block.codes, assigned.rows, layout.amounts(block, assigned), bounds)
+        amounts = layout.amounts(block, assigned, tree_of)
+        return GroupedRows(block.codes, assigned.rows, amounts, bounds)
 
     @staticmethod
     def empty(code_type: np.dtype) -> GroupedRows:
@@ -49,12 +54,21 @@ def group(
     return kept.take(slice(bounds[-1])), bounds[:-1]
 
 
+def zeros(histograms: int, size: int) -> np.ndarray:
+    """Aligned, so that four channels never straddle two lines of the processor's cache."""
+    room = np.zeros(histograms * size + 7, np.int64)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + histograms * size].reshape(histograms, size)
+
+
 def count(grouped: GroupedRows, slots: np.ndarray, bins: Bins, dense: np.ndarray) -> None:
     """Add each group's rows to its slot of `dense`, unless that is -1."""
     channels = dense.shape[1] // bins.starts[-1]
     offsets = (bins.starts * channels).astype(np.uint64)
     if grouped.codes.is_sparse:
         _count_sparse(grouped, slots, offsets, np.empty(channels, np.int64), dense)
+    elif grouped.amounts.amounts.shape[1] == channels in (4, 5):
+        _count_fours(grouped, slots, offsets, np.uint64(channels), dense)
     elif grouped.amounts.amounts.shape[1]:
         _count_amounts(grouped, slots, offsets, np.uint64(channels), dense)
     else:
@@ -141,6 +155,28 @@ def _count_amounts(
                             sums[place - _u(1)] += 1
                         sums[place] += high
                         sums[place + _u(1)] += low
+
+
+@kernel
+def _count_fours(
+    grouped: GroupedRows, slots: np.ndarray, offsets: np.ndarray, channels: Any, dense: np.ndarray
+) -> None:
+    """Gradients have four channels. One target has four and, before them, its count."""
+    values, width = grouped.codes.values, grouped.codes.width
+    for group in range(len(slots)):
+        if slots[group] < 0:
+            continue
+        sums = dense[slots[group]]
+        for entry in range(grouped.bounds[group], grouped.bounds[group + 1]):
+            row, added = _fetch_row(grouped, entry), grouped.amounts.amounts[_u(entry)]
+            if channels == 4:
+                for feature in range(width):
+                    add_four(sums, offsets[feature] + values[row + _u(feature)] * _u(4), added, 0)
+                continue
+            for feature in range(width):
+                place = offsets[feature] + values[row + _u(feature)] * _u(5)
+                sums[place] += 1
+                add_four(sums, place + _u(1), added, 1)
 
 
 @kernel

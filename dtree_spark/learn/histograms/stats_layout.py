@@ -56,17 +56,17 @@ class StatsLayout(ABC):
     @abstractmethod
     def reading(self) -> Reading: ...
 
-    @abstractmethod
     def encode_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's first channel for each label, and the numbers whose sums are wanted."""
+        raise NotImplementedError
 
-    @abstractmethod
     def errors(self, stats: np.ndarray, predicting: np.ndarray | None = None) -> np.ndarray:
         """Of each node's rows, averaged over the labels, under the predictions of the nodes with
         the statistics `predicting`; by default, their own."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def squared_errors(self, stats: np.ndarray, predicting: np.ndarray) -> np.ndarray: ...
+    def squared_errors(self, stats: np.ndarray, predicting: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
 
     @abstractmethod
     def with_leaf_values(self, tree: Tree) -> Tree:
@@ -113,7 +113,10 @@ class StatsLayout(ABC):
         unit = max(self.units, default=1.0)
         return unit * unit
 
-    def amounts(self, block: Block, assigned: RowAssignments) -> RowStats:
+    def amounts(
+        self, block: Block, assigned: RowAssignments, tree_of: np.ndarray | None = None
+    ) -> RowStats:
+        """`tree_of` gives each node's tree, for trees that have labels of their own."""
         slots, targets = self.encode_labels(block.labels.take(assigned.rows, axis=0))
         if self.span == 1:
             return RowStats(slots, np.empty((len(slots), 0), np.int64))

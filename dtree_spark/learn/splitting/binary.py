@@ -6,12 +6,15 @@ from dtree_spark.common.jit import helper, inlined
 from dtree_spark.data.binning.bins import MISSING
 from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT
 from dtree_spark.learn.splitting.criteria.base import (
+    BOUNDS,
     CENTRE,
+    DIRECTION,
     LEFT,
     TOTAL,
     UNTRIED,
     Criterion,
     clear,
+    side_values,
     sort_key,
     split_gain,
 )
@@ -39,9 +42,22 @@ def _gain(criterion: Criterion, params: SplitParams, node: np.ndarray, width: in
     return NO_SPLIT
 
 
+@helper
+def _is_monotone(criterion: Criterion, node: np.ndarray) -> bool:
+    """Whether the sides' values are in the right order, and are not clipped to the same bound."""
+    left, right = side_values(criterion, node)
+    low, high = node[BOUNDS, 0], node[BOUNDS, 1]
+    is_flat = max(left, right) < low or min(left, right) > high
+    return not is_flat and (right - left) * node[BOUNDS, DIRECTION] >= 0
+
+
 @inlined
-def _is_better(criterion: Criterion, params: SplitParams, gain: float, best: float) -> bool:
-    return gain > (best if params.mllib else best * (1 + TIED_SHARE) + criterion.noise)
+def _is_better(
+    criterion: Criterion, params: SplitParams, node: np.ndarray, gain: float, best: float
+) -> bool:
+    if not gain > (best if params.mllib else best * (1 + TIED_SHARE) + criterion.noise):
+        return False
+    return not params.monotone or _is_monotone(criterion, node)
 
 
 @helper
@@ -71,7 +87,7 @@ def _best_prefix(
         else:
             _move_left(node, pair.stats, pair.order[_u(taken)], 1.0, width)
             gain = _gain(criterion, params, node, width)
-        if taken >= fixed and _is_better(criterion, params, gain, best):
+        if taken >= fixed and _is_better(criterion, params, node, gain, best):
             best, chosen = gain, taken + 1
     return best, chosen
 
@@ -192,7 +208,7 @@ def _best_mask(
             cell += 1
         _move_left(node, pair.stats, cell, 1.0, node.shape[1])
         gain = _gain(criterion, params, node, node.shape[1])
-        if _is_better(criterion, params, gain, best):
+        if _is_better(criterion, params, node, gain, best):
             best, chosen = gain, mask
     for cell in range(len(pair.codes)):
         pair.sides[cell] = 1 - (chosen >> cell & 1)

@@ -8,36 +8,36 @@ from dtree_spark.common import ragged
 from dtree_spark.common.threads import in_threads
 from dtree_spark.data import hashing
 from dtree_spark.learn.histograms.compact import NodeHistograms, compact
+from dtree_spark.learn.histograms.stats_layout import ROWS
 from dtree_spark.learn.splitting.chosen import ChosenSplits, describe
 from dtree_spark.learn.splitting.params import (
     NO_SPLIT,
     SLACK,
     TIED_SHARE,
     GrowerParams,
+    SearchedNodes,
 )
 from dtree_spark.learn.splitting.search import score
 from dtree_spark.learn.splitting.shortlist import shortlists
 
 _PAIRS_AT_ONCE = 1 << 20
+_SHARED = 1 << 15  # cells, from which on the search is worth starting threads for
 
 
 def best_splits(
-    counted: NodeHistograms,
-    totals: np.ndarray,
-    paths: np.ndarray,
-    params: GrowerParams,
-    threads: int,
+    counted: NodeHistograms, searched: SearchedNodes, params: GrowerParams, threads: int
 ) -> Iterator[tuple[np.ndarray, ChosenSplits]]:
     """Yields the positions of nodes that are to be split, with their splits."""
-    for part in ragged.batches(np.full(len(totals), params.bins.width), _PAIRS_AT_ONCE):
+    for part in ragged.batches(np.full(len(searched.totals), params.bins.width), _PAIRS_AT_ONCE):
         among = np.arange(part.start, part.stop)
-        chosen = _best_features(counted.take(part), totals[part], paths[part], params, threads)
+        chosen = _best_features(counted.take(part), searched.take(part), params, threads)
         nodes = among[chosen >= 0]
         features = chosen[chosen >= 0, None].astype(np.int32)
         # Searching the winners again costs little, and spares keeping every feature's split.
-        of_nodes, luck = totals[nodes], _luck(paths[nodes], features, params)
+        winners = searched.take(nodes)
+        luck = _luck(winners.paths, features, params)
         for chunk in compact(counted.take(nodes), features, params.bins, params.layout):
-            scores = score(chunk, features, of_nodes, luck, params, with_sides=True)
+            scores = score(chunk, features, winners, luck, params, with_sides=True)
             done = slice(chunk.first, chunk.first + len(scores.gain))
             yield nodes[done], describe(chunk, features[done, 0], scores, params)
 
@@ -45,8 +45,7 @@ def best_splits(
 def feature_scores(
     counted: NodeHistograms,
     features: np.ndarray,
-    totals: np.ndarray,
-    paths: np.ndarray,
+    searched: SearchedNodes,
     params: GrowerParams,
     threads: int = 1,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -54,38 +53,37 @@ def feature_scores(
 
     def of_columns(columns: np.ndarray) -> np.ndarray:
         some = np.ascontiguousarray(features[:, columns], np.int32)
-        luck, found = _luck(paths, some, params), np.empty((2, some.size))
+        luck, found = _luck(searched.paths, some, params), np.empty((2, some.size))
         for chunk in compact(counted, some, params.bins, params.layout):
-            scores = score(chunk, some, totals, luck, params)
+            scores = score(chunk, some, searched, luck, params)
             found[:, chunk.first : chunk.first + len(scores.gain)] = scores.gain, scores.merit
         return found.reshape(2, *some.shape)
 
+    cells = searched.totals[:, ROWS].clip(max=params.bins.starts[-1] / params.bins.width).sum()
+    if cells * features.shape[1] * params.layout.values < _SHARED:
+        threads = 1
     parts = np.array_split(np.arange(features.shape[1]), min(threads, features.shape[1]))
     gain, merit = np.concatenate(in_threads(of_columns, parts, threads), axis=2)
     return gain, merit
 
 
 def _best_features(
-    counted: NodeHistograms,
-    totals: np.ndarray,
-    paths: np.ndarray,
-    params: GrowerParams,
-    threads: int,
+    counted: NodeHistograms, searched: SearchedNodes, params: GrowerParams, threads: int
 ) -> np.ndarray:
     """-1 for a node that stays a leaf."""
-    width = params.bins.width
+    width, totals = params.bins.width, searched.totals
     features = np.broadcast_to(np.arange(width, dtype=np.int32), (len(totals), width))
     step = params.drawn_features or width
     if step < width:
-        features = _shuffle(paths, width)
+        features = _shuffle(searched.paths, width)
     chosen, nodes = np.full(len(totals), -1), np.arange(len(totals))
     for first in range(0, width if params.redraws else 1, step):
         drawn = features[nodes, first : first + step] if first else features[:, :step]
         for some, listed in shortlists(counted.take(nodes), drawn, totals[nodes], params, threads):
             at = nodes[some]
-            stats = totals.take(at, axis=0)
-            scores = feature_scores(counted.take(at), listed, stats, paths[at], params, threads)
-            turn = _choose(listed, *scores, stats, params)
+            own = searched.take(at)
+            scores = feature_scores(counted.take(at), listed, own, params, threads)
+            turn = _choose(listed, *scores, own.totals, params)
             chosen[at] = np.where(turn >= 0, listed[np.arange(len(at)), turn], -1)
         nodes = nodes[chosen[nodes] < 0]
         if not len(nodes):

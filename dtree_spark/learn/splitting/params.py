@@ -8,6 +8,7 @@ import numpy as np
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.histograms.stats_layout import ROWS, WEIGHT, StatsLayout
 from dtree_spark.learn.splitting.criteria.base import Criterion
+from dtree_spark.learn.splitting.monotone import constrain
 from dtree_spark.model.tree import Tree
 
 NO_SPLIT = -np.inf  # the gain where no split is allowed
@@ -26,6 +27,22 @@ class SplitParams(NamedTuple):
     mllib: bool = False  # MLlib's candidates, and its arithmetic to the last bit
     mllib_subsets: int = 0  # the most categories for which it tries every subset
     random: bool = False  # one random cut for each feature
+    monotone: bool = False  # whether any feature has a direction
+
+
+class SearchedNodes(NamedTuple):
+    totals: np.ndarray  # [node, statistic]
+    paths: np.ndarray  # which seed their draws
+    bounds: np.ndarray  # [node, end], of the values that they may predict
+
+    @staticmethod
+    def free(totals: np.ndarray) -> SearchedNodes:
+        """Nodes without bounds."""
+        paths = np.arange(len(totals), dtype=np.uint64)
+        return SearchedNodes(totals, paths, np.tile([-np.inf, np.inf], (len(totals), 1)))
+
+    def take(self, nodes: np.ndarray | slice) -> SearchedNodes:
+        return SearchedNodes(*(array[nodes] for array in self))
 
 
 class FeatureCells(NamedTuple):
@@ -61,6 +78,8 @@ class GrowerParams:
     threshold: Literal["middle", "value", "lowest"] = "middle"
     averaged: np.ndarray | None = None  # the features whose gains C4.5 averages
     least_gaps: np.ndarray | None = None  # per feature, between two values that C4.5 separates
+    directions: np.ndarray | None = None  # per feature: 1 if predictions may only rise, or -1
+    value_limit: float = np.inf  # on the size of a leaf value
     seed: int = 0
 
     def impurity(self, stats: np.ndarray) -> np.ndarray:
@@ -70,6 +89,8 @@ class GrowerParams:
         """A grown tree as a model holds it, in the label's own units."""
         stats, layout = tree.stats, self.layout
         tree = layout.with_leaf_values(replace(tree, impurity=self.impurity(stats)))
+        if self.directions is not None:
+            tree = constrain(tree, self.directions)
         with np.errstate(over="ignore", invalid="ignore"):
             return replace(
                 tree,

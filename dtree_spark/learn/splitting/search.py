@@ -10,6 +10,8 @@ from dtree_spark.learn.histograms.compact import CompactHistograms
 from dtree_spark.learn.histograms.stats_layout import ROWS
 from dtree_spark.learn.splitting.binary import EVERY_SUBSET, best_cut, best_subset
 from dtree_spark.learn.splitting.criteria.base import (
+    BOUNDS,
+    DIRECTION,
     NODE_ROWS,
     TOTAL,
     Criterion,
@@ -20,6 +22,7 @@ from dtree_spark.learn.splitting.params import (
     NO_SPLIT,
     FeatureCells,
     GrowerParams,
+    SearchedNodes,
     SplitParams,
 )
 
@@ -40,7 +43,9 @@ class _Job(NamedTuple):
     features: np.ndarray  # of every chunk's pairs
     turns: int  # features to a node
     categorical: np.ndarray
+    directions: np.ndarray
     totals: np.ndarray
+    bounds: np.ndarray
     luck: np.ndarray
     order: np.ndarray
     keys: np.ndarray
@@ -50,18 +55,20 @@ class _Job(NamedTuple):
 def score(
     chunk: CompactHistograms,
     features: np.ndarray,
-    totals: np.ndarray,
+    searched: SearchedNodes,
     luck: np.ndarray,
     params: GrowerParams,
     with_sides: bool = False,
 ) -> Scores:
-    """`features` and `luck` are [node, turn], `totals` [node, statistic], for all the chunks."""
+    """`features` and `luck` are [node, turn], for all the chunks."""
     pairs, cells, bins, splits = len(chunk.bounds) - 1, len(chunk.codes), params.bins, params.split
     scores = Scores(np.full(pairs, NO_SPLIT), np.full(pairs, NO_SPLIT), np.empty(cells, np.int32))
     node = np.zeros((NODE_ROWS, params.layout.width))
     used = features.reshape(-1), features.shape[1], bins.categorical
     scratch = np.empty(cells, np.uint32), np.empty(cells)
-    job = _Job(chunk, *used, totals, luck.reshape(-1), *scratch, scores)
+    totals, _, bounds = searched
+    directions = np.empty(0) if params.directions is None else params.directions
+    job = _Job(chunk, *used, directions, totals, bounds, luck.reshape(-1), *scratch, scores)
     if bins.categorical.any():
         _score_multiway(params.criterion, splits, node, job) if splits.multiway else _score_subsets(
             params.criterion, splits, node, job, bins.starts
@@ -150,9 +157,13 @@ def _is_due(
     if index == 0 or turn == 0:
         for column in range(node.shape[1]):
             node[TOTAL, column] = job.totals[at, column]
+        node[BOUNDS, 0], node[BOUNDS, 1] = job.bounds[at, 0], job.bounds[at, 1]
         enter(criterion, node)
     cells = job.chunk.bounds[index + 1] - job.chunk.bounds[index]
-    return cells > 1 and job.categorical[job.features[job.chunk.first + index]] == categorical
+    feature = job.features[job.chunk.first + index]
+    if len(job.directions):
+        node[BOUNDS, DIRECTION] = job.directions[feature]
+    return cells > 1 and job.categorical[feature] == categorical
 
 
 @inlined

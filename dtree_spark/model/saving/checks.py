@@ -69,7 +69,8 @@ def _check_aggregation(model: Model) -> int:
     answers = model.outputs[-1].stop
     width = len(base) if kind == "sum" else answers
     _require(model.aggregation.answers(np.zeros((1, width)), 1).shape == (1, answers), "the link")
-    return width
+    _require(np.isfinite(base or 0).all(), "the base score")
+    return 1 if kind == "sum" else width
 
 
 def _check_decision(decision: Decision, classes: int) -> None:

@@ -51,7 +51,7 @@ def prepared(algorithm, missing=0.1):
 def grown(rows, budget=1 << 30):
     estimate = np.zeros((1, rows.params.layout.width))
     estimate[:, ROWS] = rows.block.height
-    growth = Growth.of_roots(estimate, np.arange(1), 0, rows.params.bins)
+    growth = Growth.of_trees(estimate, np.arange(1), rows.params)
     grower.grow(growth, rows, rows.params, budget, lambda _, nodes: np.zeros(len(nodes), bool))
     return growth.tree().subtree()
 

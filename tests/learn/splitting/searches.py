@@ -8,7 +8,13 @@ from dtree_spark.learn.histograms.compact import compact
 from dtree_spark.learn.splitting.criteria.entropy import Entropy
 from dtree_spark.learn.splitting.criteria.gini import Gini
 from dtree_spark.learn.splitting.criteria.variance import Variance
-from dtree_spark.learn.splitting.params import NO_SPLIT, SLACK, GrowerParams, SplitParams
+from dtree_spark.learn.splitting.params import (
+    NO_SPLIT,
+    SLACK,
+    GrowerParams,
+    SearchedNodes,
+    SplitParams,
+)
 from dtree_spark.learn.splitting.search import score
 from tests.learn.histograms.cases import LAYOUTS
 
@@ -41,7 +47,8 @@ def search(case, params, luck=0.0):
     counted, features = case.counted(np.zeros(len(case)), 1), np.zeros((1, 1), np.int32)
     [chunk] = compact(counted, features, case.bins, case.layout)
     totals = case.row_stats().sum(axis=0, keepdims=True)
-    [gain], [merit], sides = score(chunk, features, totals, np.array([luck]), params, True)
+    searched = SearchedNodes.free(totals)
+    [gain], [merit], sides = score(chunk, features, searched, np.array([luck]), params, True)
     return Found(gain, merit, sides[chunk.codes.searchsorted(case.codes[:, 0])])
 
 

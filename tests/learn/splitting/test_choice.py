@@ -7,7 +7,7 @@ from dtree_spark.data.binning.bins import MISSING
 from dtree_spark.learn.histograms import compact
 from dtree_spark.learn.splitting.choice import best_splits
 from dtree_spark.learn.splitting.criteria.gini import Gini
-from dtree_spark.learn.splitting.params import NO_SPLIT
+from dtree_spark.learn.splitting.params import NO_SPLIT, SearchedNodes
 from tests.learn.histograms.cases import Case, assert_close, ordered
 from tests.learn.splitting.searches import CRITERIA, c45_params, params_for, search
 
@@ -19,10 +19,10 @@ def chosen(case, params, nodes=NODES, threads=1):
     """The arrays of the splits, with the nodes that have them and their children."""
     size = nodes.max() + 1
     totals = np.array([case.row_stats()[nodes == node].sum(axis=0) for node in range(size)])
-    counted, paths = case.counted(nodes, size), np.arange(size, dtype=np.uint64)
+    counted, searched = case.counted(nodes, size), SearchedNodes.free(totals)
     parts = [
         splits.arrays | {"node": split, "children": splits.children, "listed": splits.listed}
-        for split, splits in best_splits(counted, totals, paths, params, threads)
+        for split, splits in best_splits(counted, searched, params, threads)
     ]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 

@@ -16,11 +16,13 @@ LEFT, RIGHT = 1, 2  # of the candidate at hand
 CENTRE = 3  # the node's mean, for variance. Sums of deviations from it keep the digits that matter
 UNTRIED = 4  # the classes that have not yet ordered the categories
 BEFORE = 5  # starts with the node's own term in the gain
-NODE_ROWS = 6
+BOUNDS = 6  # its least and greatest value, and then the DIRECTION of the feature at hand
+DIRECTION = 2
+NODE_ROWS = 7
 
 
 class Criterion(NamedTuple):
-    """`enter`, `gain` and `sort_key` are compiled into the search, and keep to what Numba takes.
+    """The methods on a `node` and `sort_key` are compiled into the search, and keep to Numba.
 
     By default a gain is the variance between the sides; Gini's is that of the classes' indicators.
     """
@@ -30,6 +32,8 @@ class Criterion(NamedTuple):
     of_classes: bool
     quantum: float  # the most by which a row's amounts were rounded
     noise: float = 0.0  # a gain of so little is rounding
+    case: float = 0.0  # for gradients, the weight of an ordinary row
+    penalty: float = 0.0  # and what is added to a sum of hessians
 
     @staticmethod
     def layout(table: BinnedTable, **weighting: Any) -> StatsLayout:
@@ -73,6 +77,16 @@ class Criterion(NamedTuple):
             squares += excess * excess * counts
         return squares / (weight * weight * on_left * (weight - on_left) * self.outputs)
 
+    def node_values(self, layout: StatsLayout, stats: np.ndarray) -> np.ndarray:
+        """What a monotone constraint orders: the mean, or the share of the last class."""
+        return layout.means(stats)[:, -1]
+
+    def side_values(self, node: np.ndarray) -> tuple[float, float]:
+        """The same, of LEFT and of the rest."""
+        column, weight = VALUES + self.values - 1, node[LEFT, WEIGHT]
+        right = (node[TOTAL, column] - node[LEFT, column]) / (node[TOTAL, WEIGHT] - weight)
+        return node[LEFT, column] / weight + node[CENTRE, column], right + node[CENTRE, column]
+
     def sort_key(self, stats: np.ndarray, column: int) -> float:
         """By which categories are put in order, to be cut like numbers."""
         return stats[column] / stats[WEIGHT]
@@ -93,7 +107,7 @@ class Criterion(NamedTuple):
 
 # Kernels call a criterion's methods through these.
 enter, split_gain, sort_key = map(by_type, ("enter", "gain", "sort_key"))
-side_purity = by_type("side_purity")
+side_purity, side_values = map(by_type, ("side_purity", "side_values"))
 
 
 @inlined
