@@ -15,7 +15,7 @@ from dtree_spark.common.metrics import ErrorSums, accuracy
 from dtree_spark.export.formats import find_export
 from dtree_spark.model.model import Model
 from dtree_spark.model.saving import file
-from dtree_spark.views import nested, rules, text
+from dtree_spark.views import boosting, nested, rules, text
 from dtree_spark.views.drawing import dot, scene, svg
 from dtree_spark.views.outline import Outline, member
 from dtree_spark.views.rules import Rule
@@ -48,8 +48,9 @@ class Predictor:
         return f"<Predictor of {labels}: {self.model.algorithm}, {size}>"
 
     def __str__(self) -> str:
-        count = len(self.model.trees)
-        return self.to_text() if count == 1 else f"Tree 0 of {count:,}:\n{self.to_text()}"
+        if not self.model.is_ensemble:
+            return self.to_text()
+        return f"{text.heading(self._outline(0))}:\n{self.to_text()}"
 
     def _repr_svg_(self) -> str:
         return self.to_svg()
@@ -78,12 +79,7 @@ class Predictor:
     @property
     def history(self) -> pd.DataFrame | None:
         """Gradient boosting's `training_loss` and `validation_loss` after each `round`."""
-        if not (losses := self.model.training.get("history")):
-            return None
-        rounds = range(1, len(losses["training_loss"]) + 1)
-        return pd.DataFrame(
-            {"round": rounds, "training_loss": 0, "validation_loss": np.nan} | losses
-        )
+        return boosting.history(self.model)
 
     @property
     def depth(self) -> int:
@@ -255,10 +251,11 @@ class Predictor:
 
     def _require_member(self, tree: int | None) -> int:
         """One member's reasons could pass for the ensemble's, and contradict its prediction."""
-        if tree is None and (count := len(self.model.trees)) > 1:
+        if tree is None and self.model.is_ensemble:
+            count = len(self.model.trees)
+            source = f"{count:,} trees" if count > 1 else "a tree and a base score"
             raise DTreeError(
-                f"The model's answer comes from {count:,} trees, and no one of them accounts for "
-                "it.",
+                f"The model's answer comes from {source}, and no one of them accounts for it.",
                 "Name one to look at, with tree=0 or --tree 0.",
             )
         return tree or 0

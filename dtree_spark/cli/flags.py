@@ -206,7 +206,10 @@ def read_value(typed: str | bool | list[str], annotation: Any) -> Any:
         pair for word in words for pair in (word.split(",") if word.count("=") > 1 else [word])
     ]
     if all("=" in pair for pair in pairs):
-        readings.append(dict(pair.rsplit("=", 1) for pair in pairs))
+        mapping = dict(pair.rsplit("=", 1) for pair in pairs)
+        readings.append(mapping)
+        with contextlib.suppress(ValueError):  # pydantic reads no text as a Literal of integers
+            readings.append({key: int(value) for key, value in mapping.items()})
     readings.append([part for word in words for part in word.split(",")])
     if len(words) == 1:
         readings.append(None if words[0].lower() == "none" else words[0].lower())

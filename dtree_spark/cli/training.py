@@ -27,6 +27,9 @@ def settings_for(source: TableSource, values: Values) -> Settings:
     """Complete the settings with what depends on the table."""
     columns = {column.name: column for column in source.columns}
     values = values | {key: _as_in_table(v, [*columns]) for key, v in _roles(values).items()}
+    if isinstance(directions := values.get("monotoneConstraints"), dict):
+        spelt = {_as_in_table(name, [*columns]): way for name, way in directions.items()}
+        values["monotoneConstraints"] = spelt
     if "labelCol" not in values and not values.get("labelCols"):
         taken = _names(values, but="categoricalCols") | set(filter(is_pandas_index, columns))
         free = [name for name, c in columns.items() if name not in taken and c.type != "vector"]

@@ -17,6 +17,8 @@ from dtree_spark.views.conditions import Condition
 
 _EXACT_INTEGERS = 2**53
 _COMPILED_CHARACTERS = 5000
+_MOST_ARGUMENTS = 100  # SQLite's functions take 127
+_CHAIN = 24  # the terms that are added or multiplied without brackets
 _EPOCH = dt.datetime(1970, 1, 1)
 _MICROSECOND = dt.timedelta(microseconds=1)
 
@@ -40,6 +42,8 @@ class Dialect:
     # Names several values so that each is written and worked out once.
     binding: str = "(SELECT {body} FROM (SELECT {named} OFFSET 0) AS scores)"
     bound: str = '"score #{}"'
+    least: str = "least"
+    most: str = "greatest"
 
     def identifier(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(self.name)
@@ -83,6 +87,29 @@ class Dialect:
 
     def comparand(self, value: Any) -> str:
         return self.literal(value)
+
+    def bound_names(self, count: int) -> list[str]:
+        return [self.bound.format(place) for place in range(count)]
+
+    def bind(self, values: list[str], body: str) -> str:
+        """`body` calls the values by their `bound_names`."""
+        pairs = zip(values, self.bound_names(len(values)), strict=True)
+        named = ",\n".join(f"{value} AS {name}" for value, name in pairs)
+        return self.binding.format(body=body, values=",\n".join(values), named=named)
+
+    def greatest(self, values: list[str]) -> str:
+        highest = values[0]
+        for at in range(1, len(values), _MOST_ARGUMENTS):
+            highest = f"{self.most}({', '.join([highest, *values[at : at + _MOST_ARGUMENTS]])})"
+        return highest
+
+    @staticmethod
+    def chain(parts: list[str], sign: str) -> str:
+        """Bracketed in groups, since engines parse a chain by recursion."""
+        while len(parts) > _CHAIN:
+            starts = range(0, len(parts), _CHAIN)
+            parts = [f"({sign.join(parts[at : at + _CHAIN])})" for at in starts]
+        return sign.join(parts)
 
     def finish(self, expression: str) -> str:
         return expression
@@ -162,6 +189,8 @@ DIALECTS = {
         date="'{}'",
         element="json_extract({array}, '$[{from_zero}]')",
         binding="(SELECT {body} FROM (SELECT {named}))",
+        least="min",
+        most="max",
     ),
     "postgresql": Dialect(
         "postgres",

@@ -12,23 +12,22 @@ from typing import Any
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError, suggestion
+from dtree_spark.export import links
 from dtree_spark.export.dialects import ColumnPredicates, Dialect, find_dialect
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.model.tree import BLEND, STOP
-from dtree_spark.views import labels
+from dtree_spark.views import boosting, labels
 from dtree_spark.views.conditions import Condition
 from dtree_spark.views.outline import Outline, member
 
 OUTPUTS = ("prediction", "probability", "leaf")
-MOST_TREES = 250  # their sum is a chain, which engines parse by recursion
 MOST_CHARACTERS = 50_000_000
 _MOST_NESTED = 8  # CASEs within CASEs; further ones are written as `WHEN a AND b`
 _BLEND_NESTED = 5  # levels of a blend that are bracketed; those above are multiplied out
-_MOST_ARGUMENTS = 100  # SQLite's functions take 127
-_CHAIN = 24  # the terms of a blend that are added or multiplied without brackets
+_MOST_IN_ORDER = 250  # trees of a mean that engines can add in the scorer's order, so to the bit
 
 
 def to_sql(
@@ -39,13 +38,19 @@ def to_sql(
     label: str | None = None,
     tree: int | None = None,
 ) -> str:
-    if model.aggregation.kind == "sum" or model.decision.costs:
-        raise DTreeError(
-            "SQL cannot give summed trees or costs.", "Score with transform or predict."
-        )
+    if model.decision.costs:
+        raise DTreeError("SQL cannot give costs.", "Score with transform or predict.")
     if output == "leaf" or tree is not None:
         alone = member(model, tree or 0)
-        if len(model.trees) > 1:
+        if model.aggregation.kind == "sum":
+            if output == "probability" and model.is_classifier:
+                raise DTreeError(
+                    "One boosted tree gives a part of a score, and no probability.",
+                    "Leave out the tree, or ask for its prediction.",
+                )
+            labels.find_label(model, label)
+            model, label = boosting.as_regression(model, tree or 0), None
+        elif model.is_ensemble:
             model = replace(model, trees=(alone,), aggregation=Aggregation(), decision=Decision())
     writer = _Writer(model, find_dialect(dialect))
     finish = writer.dialect.finish
@@ -58,13 +63,6 @@ def to_sql(
     if output == "leaf":
         outline = writer.outlines[0]
         return finish(_Cases(writer, outline, [*map(str, range(len(outline.tree)))]).sql())
-    if len(model.trees) > MOST_TREES:
-        raise DTreeError(
-            f"The model has {len(model.trees):,} trees, and SQL engines cannot parse the sum of "
-            f"more than {MOST_TREES}.",
-            "Train fewer, or score with transform or predict.",
-            kind="limit",
-        )
     position = labels.find_label(model, label)
     first = model.outputs[position].start
     if output == "probability":
@@ -75,6 +73,7 @@ def to_sql(
 class _Writer:
     def __init__(self, model: Model, dialect: Dialect) -> None:
         self.model, self.dialect = model, dialect
+        self.is_sum = model.aggregation.kind == "sum"
         self.outlines = [Outline(model, tree) for tree in range(len(model.trees))]
         scorer = Scorer(model)
         self.votes = [scorer.member(tree).votes for tree in range(len(model.trees))]
@@ -95,27 +94,46 @@ class _Writer:
         if self._characters > MOST_CHARACTERS:
             raise DTreeError(
                 f"The SQL for this model would pass {MOST_CHARACTERS // 10**6} MB.",
-                "Train a smaller one (see maxDepth), or score with transform or predict.",
+                "Train a smaller one (see maxDepth and numTrees), or score with transform or "
+                "predict.",
                 kind="limit",
             )
         return sql
 
     def answer(self, place: int) -> str:
-        """One class's probability or one predicted number, added up in the scorer's order."""
-        terms = []
-        for outline, votes in zip(self.outlines, self.votes, strict=True):
-            numbers = [self.dialect.number(vote) for vote in votes[:, place].tolist()]
-            term = _Cases(self, outline, numbers, blends=True).sql()
-            if (outline.tree.missing == BLEND).any():
-                term = f"COALESCE({term},\n{self._blend(outline, votes[:, place])})"
-            terms.append(term)
-        return self._mean(terms)
+        """One class's probability or one predicted number."""
+        if not self.is_sum:
+            return self._mean([self._term(tree, place) for tree in range(len(self.votes))])
+        if self.model.is_classifier:
+            return links.probability(self.dialect, self._scores(), place)
+        return links.number(self.dialect, self.model.aggregation.link, self._scores()[place])
+
+    def _term(self, tree: int, place: int) -> str:
+        outline, votes = self.outlines[tree], self.votes[tree][:, place]
+        numbers = [self.dialect.number(vote) for vote in votes.tolist()]
+        term = _Cases(self, outline, numbers, blends=True).sql()
+        if (outline.tree.missing == BLEND).any():
+            return f"COALESCE({term},\n{self._blend(outline, votes)})"
+        return term
+
+    def _scores(self) -> list[str]:
+        """Of summed trees: one for each class, or for each predicted number."""
+        dialect, aggregation = self.dialect, self.model.aggregation
+        terms = [[dialect.number(base)] for base in aggregation.base_score or ()]
+        for tree in range(len(self.votes)):
+            terms[aggregation.score_of(tree)].append(self._term(tree, 0))
+        scores = [f"({dialect.chain(each, '\n+ ')})" for each in terms]
+        if self.model.is_classifier:
+            return links.class_scores(dialect, aggregation.link, scores)
+        return scores
 
     def decision(self, output: int) -> str:
         model, dialect = self.model, self.dialect
         classes = [dialect.literal(value) for value in model.labels[output].categories or ()]
         places = range(model.outputs[output].start, model.outputs[output].stop)
-        if len(model.trees) > 1:
+        if self.is_sum:
+            return self._best(classes, self._scores())
+        if model.is_ensemble:
             return self._best(classes, [self.answer(place) for place in places])
         outline, votes = self.outlines[0], self.votes[0]
         answers = [
@@ -128,36 +146,36 @@ class _Writer:
         return f"COALESCE({plain},\n{self._best(classes, scores)})"
 
     def _mean(self, terms: list[str]) -> str:
-        total = "\n+ ".join(terms)
+        is_short = len(terms) <= _MOST_IN_ORDER
+        total = "\n+ ".join(terms) if is_short else self.dialect.chain(terms, "\n+ ")
         if self.total_weight == 1 and len(terms) == 1:
             return total
         return f"(({total}) / {self.dialect.number(float(self.total_weight))})"
 
     def _best(self, classes: list[str], shares: list[str]) -> str:
-        """`Decision.decide` in SQL."""
+        """`Decision.decide` in SQL. Of summed trees, `shares` are the scores before the link."""
         dialect, number = self.dialect, self.dialect.number
         if len(classes) == 1:
             return classes[0]
-        names = [dialect.bound.format(place) for place in range(len(classes))]
-        scores = list(names)
-        for place, threshold in enumerate(self.model.decision.thresholds or ()):
-            ratio = f"{names[place]} / {number(threshold)}" if threshold else number(np.inf)
-            scores[place] = f"CASE WHEN {names[place]} > 0 THEN {ratio} ELSE {number(0.0)} END"
-        greatest = "max" if dialect.name == "sqlite" else "greatest"
-        highest = scores[0]
-        for at in range(1, len(scores), _MOST_ARGUMENTS):
-            highest = f"{greatest}({', '.join([highest, *scores[at : at + _MOST_ARGUMENTS]])})"
-        slack = self.model.decision.tie_slack
+        scores = names = dialect.bound_names(len(classes))
+        if thresholds := self.model.decision.thresholds:
+            scores = (
+                links.over_thresholds(dialect, names, thresholds)
+                if self.is_sum
+                else list(map(self._over_threshold, names, thresholds, strict=True))
+            )
+        highest, slack = dialect.greatest(scores), self.model.decision.tie_slack
         bar = f"{highest} - {number(slack)}" if slack else highest
         clauses = (
             self.track_size(f"\nWHEN {score} >= {bar} THEN {value}")
             for score, value in zip(scores[:-1], classes, strict=False)
         )
-        return dialect.binding.format(
-            body=f"CASE{''.join(clauses)}\nELSE {classes[-1]} END",
-            values=",\n".join(shares),
-            named=",\n".join(f"{sql} AS {name}" for sql, name in zip(shares, names, strict=True)),
-        )
+        return dialect.bind(shares, f"CASE{''.join(clauses)}\nELSE {classes[-1]} END")
+
+    def _over_threshold(self, share: str, threshold: float) -> str:
+        number = self.dialect.number
+        ratio = f"{share} / {number(threshold)}" if threshold else number(np.inf)
+        return f"CASE WHEN {share} > 0 THEN {ratio} ELSE {number(0.0)} END"
 
     def _blend(self, outline: Outline, votes: np.ndarray) -> str:
         """The sum over the leaves of their vote times the part of the row that arrives."""
@@ -253,10 +271,4 @@ def _stop_condition(outline: Outline, node: int) -> Condition | None:
 
 
 def _sum_of_products(terms: list[list[str]]) -> str:
-    return f"({_chain([_chain(factors, ' * ') for factors in terms], '\n+ ')})"
-
-
-def _chain(parts: list[str], sign: str) -> str:
-    while len(parts) > _CHAIN:
-        parts = [f"({sign.join(parts[at : at + _CHAIN])})" for at in range(0, len(parts), _CHAIN)]
-    return sign.join(parts)
+    return f"({Dialect.chain([Dialect.chain(factors, ' * ') for factors in terms], '\n+ ')})"

@@ -37,8 +37,10 @@ def named(model: Model, names: dict[str, str]) -> list[Output]:
             shares = probability(name + ending, model, output)
             # The column names its classes, for the evaluator.
             outputs.append(shares._replace(metadata={"label": json.dumps(label.to_json())}))
-    if len(model.trees) > 1 and (names["leafCol"] or names["ruleCol"]):
-        raise DTreeError("A row ends in many leaves of an ensemble.", "Unset leafCol and ruleCol.")
+    if model.is_ensemble and (names["leafCol"] or names["ruleCol"]):
+        raise DTreeError(
+            "No one leaf accounts for the answer of an ensemble.", "Unset leafCol and ruleCol."
+        )
     if name := names["leafCol"]:
         outputs.append(leaf(name))
     if name := names["ruleCol"]:

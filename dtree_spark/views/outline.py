@@ -16,7 +16,7 @@ from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import LEAF, STOP, Tree, class_shares
 from dtree_spark.settings.algorithms import find_algorithm
-from dtree_spark.views import words
+from dtree_spark.views import boosting, words
 from dtree_spark.views.conditions import Condition
 
 EMPTY = -1  # in place of a child: a branch that no training row took
@@ -57,13 +57,20 @@ def preorder(tree: Tree) -> np.ndarray:
 
 
 class Outline:
-    """Every view reads a tree through this, so that they all say the same."""
+    """Every view reads a tree through this, so that they all say the same.
+
+    A summed tree predicts no label, so its `model` is a regression of its score. `whole` is
+    always the model that it belongs to.
+    """
 
     def __init__(self, model: Model, tree: int = 0) -> None:
-        self.model = model
         self.algorithm = find_algorithm(model.algorithm)
         self.index = tree
         self.tree = member(model, tree)
+        self.whole, self.is_summed = model, model.aggregation.kind == "sum"
+        self.model = boosting.as_regression(model, tree) if self.is_summed else model
+        if self.is_summed:
+            self.tree = self.model.trees[0]
         self.features: list[int] = self.tree.feature.tolist()
         self.categories = cache(lambda feature: words.category_texts(model.features[feature]))
         self._thresholds: dict[int, dict[float, str]] = {}
@@ -232,7 +239,7 @@ class Outline:
     @property
     def decision(self) -> Decision:
         """Thresholds weigh an ensemble's answer, and not one member's."""
-        return self.model.decision if len(self.model.trees) == 1 else Decision()
+        return Decision() if self.whole.is_ensemble else self.whole.decision
 
     @cached_property
     def classes(self) -> list[list[str]]:
@@ -254,9 +261,12 @@ class Outline:
             columns = self._chosen_values(self.classes)
         else:
             spreads = (self.answers.max(axis=0) - self.answers.min(axis=0)).tolist()
+            numbers = self.answers.copy()
+            if self.is_summed and abs(numbers[0, 0]) < 1e-5 * spreads[0]:
+                numbers[0] = 0  # the gradients at a root cancel, but for their rounding
             columns = [
                 [words.estimate_text(mean, spread) for mean in means]
-                for means, spread in zip(self.answers.T.tolist(), spreads, strict=True)
+                for means, spread in zip(numbers.T.tolist(), spreads, strict=True)
             ]
         if len(columns) == 1:
             return columns[0]

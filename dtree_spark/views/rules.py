@@ -83,7 +83,12 @@ def rules(
     if top is not None and top < 1:
         raise DTreeError(f"Cannot list the top {top} rules.", "Give a number from 1 up.")
     model, tree = outline.model, outline.tree
-    output = labels.find_label(model, label)
+    output = labels.find_label(outline.whole, label)
+    if target is not None and outline.is_summed and outline.whole.is_classifier:
+        raise DTreeError(
+            f"A boosted tree predicts no class: this one adds to the {model.labels[0].name}.",
+            "Leave the class out.",
+        )
     order = np.argsort(preorder(tree))
     leaves = order[tree.feature[order] == LEAF]
     if target is not None:
@@ -110,7 +115,9 @@ def rules(
         texts = [words.estimate_text(mean, spread) for mean in values]
     ids, rows = leaves.tolist(), tree.rows[leaves].tolist()
     conditions = map(Paths(outline).conditions, ids)
-    conclusions = (f"{name} = {text}" for text in texts)
+    conclusions = (
+        f"add {text} to the {name}" if outline.is_summed else f"{name} = {text}" for text in texts
+    )
     fields = ids, conditions, values, rows, support.tolist(), *measures, conclusions
     return list(map(Rule, *fields, repeat(outline.is_weighted)))
 

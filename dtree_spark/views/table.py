@@ -26,7 +26,7 @@ def nodes(outline: Outline) -> pd.DataFrame:
             "rows": tree.rows,
             "weight": tree.weight,
             "distribution": _distributions(outline),
-            "impurity": tree.impurity,
+            "impurity": np.nan if outline.is_summed else tree.impurity,
             "gain": tree.gain,
             "prediction": outline.predictions,
         }

@@ -3,10 +3,17 @@
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.views import words
+from dtree_spark.views import boosting, words
 from dtree_spark.views.outline import EMPTY, Outline
 
 _J48_SLACK = 1e-6
+
+
+def heading(outline: Outline) -> str:
+    """Which member of an ensemble this is."""
+    model, index = outline.whole, outline.index
+    text = f"Tree {index} of {len(model.trees):,}"
+    return f"{text} ({boosting.place_text(model, index)})" if outline.is_summed else text
 
 
 def to_text(outline: Outline, max_depth: int | None = None) -> str:

@@ -2,6 +2,7 @@ import datetime as dt
 import math
 import random
 import sqlite3
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
@@ -19,6 +20,7 @@ from dtree_spark.model.tree import BLEND
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import Settings
 from tests.export import engines
+from tests.training import fit, random_table
 from tests.views import trees
 from tests.views.trees import predictor, random_model, random_rows, split
 
@@ -39,7 +41,7 @@ def engine(request, tmp_path_factory):
         yield dialect, getattr(engines, f"in_{dialect}")
 
 
-def check(engine, models, rows=ROWS, tolerance=0):
+def check(engine, models, rows=ROWS, tolerance=0, floor=0):
     """Every output of every model, in one query."""
     dialect, run = engine
     expected = []
@@ -52,7 +54,7 @@ def check(engine, models, rows=ROWS, tolerance=0):
     found = zip(*run(rows, [expression for expression, _ in expected]), strict=True)
     for column, (_, answers) in zip(found, expected, strict=True):
         if answers.dtype.kind == "f":
-            np.testing.assert_allclose(column, answers, rtol=tolerance, atol=0)
+            np.testing.assert_allclose(column, answers, rtol=tolerance, atol=floor)
         else:
             assert list(column) == answers.tolist()
 
@@ -105,8 +107,67 @@ def test_ensembles_vote_as_the_predictor(engine):
     check(engine, models)
 
 
-def test_the_largest_ensemble_parses(engine):
-    check(engine, [random_model(1, "forest", 1, trees=sql.MOST_TREES, label=Column("y"))])
+@pytest.mark.parametrize(("count", "tolerance"), [(250, 0), (1100, 1e-12)])
+def test_a_large_forest_parses(engine, count, tolerance):
+    columns = {Column("unit.price"): [0.1, 0.2, 1.0]} if tolerance else trees.COLUMNS
+    forest = random_model(1, "forest", 1, trees=count, label=Column("y"), columns=columns)
+    check(engine, [forest], tolerance=tolerance)
+
+
+def summed(link, base, count, label=None, weights=None, thresholds=None):
+    """The leaf values are of the order of 100 times the weights."""
+    model = random_model(len(base), "boosting", 2, trees=count, label=Column("y")).model
+    aggregation = Aggregation("sum", weights and (weights,) * count, base, link)
+    model = replace(model, labels=(label or model.labels[0],), aggregation=aggregation)
+    return Predictor(model.with_thresholds(thresholds))
+
+
+def test_summed_trees_answer_as_the_predictor(engine):
+    three, base = Column("y", "int", (3, 5, 8)), (0.1, -0.2, 0.3)
+    models = [
+        summed("identity", (2.5,), 1),
+        summed("log", (-0.5,), 3, weights=0.01),
+        summed("logit", (0.3,), 1, trees.YES_NO, 0.01),
+        summed("half-logit", (0.0,), 3, trees.YES_NO, 0.01, thresholds=(0.2, 0.8)),
+        summed("softmax", base, 6, three, 0.01),
+        summed("softmax", base, 6, three, 0.01, thresholds=(0.7, 0.1, 0.2)),
+    ]
+    check(engine, models, tolerance=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_extreme_scores_do_not_overflow(engine):
+    three = Column("y", "int", (3, 5, 8))
+    models = [
+        summed("log", (0.0,), 3, weights=10.0),
+        summed("logit", (0.0,), 3, trees.YES_NO, 10.0),
+        summed("softmax", (0.0,) * 3, 6, three, 10.0, thresholds=(0.5, 0.0, 0.5)),
+    ]
+    assert {0, math.inf} < set(models[0].predict(ROWS))
+    check(engine, models, tolerance=1e-10, floor=1e-290)
+
+
+def test_trained_boosting_and_constraints_answer_as_the_predictor(engine):
+    two, three, numbers = (random_table(1, 200, classes, 0.1) for classes in (2, 3, 0))
+    boosted = {"algorithm": "boosting", "prune": None, "numTrees": 3, "maxDepth": 2}
+    falling = {"monotoneConstraints": {"fine": 1, "coarse": -1}, "maxDepth": 4}
+    counts = numbers.assign(label=numbers.label.abs())
+    models = [
+        fit(three, **boosted),
+        fit(counts, task="regression", loss="poisson", **boosted),
+        fit(two, **falling),
+        fit(two, "forest", prune=None, numTrees=2, **falling),
+    ]
+    check(engine, models, pa.Table.from_pandas(two), tolerance=1e-12)
+
+
+def test_a_boosted_tree_alone_gives_what_it_adds():
+    model = summed("logit", (0.3,), 2, trees.YES_NO, 0.01)
+    found = engines.in_sqlite(ROWS, [model.to_sql("sqlite", tree=at) for at in (0, 1)])
+    odds = np.exp(0.3 + np.sum(found, axis=1))
+    np.testing.assert_allclose(odds / (1 + odds), model.predict_proba(ROWS)[:, 1])
+    with pytest.raises(DTreeError, match="no probability"):
+        model.to_sql("sqlite", "probability", "yes", tree=0)
 
 
 def test_an_ensemble_of_many_classes_runs_in_sqlite():
@@ -203,8 +264,6 @@ def test_mistakes_are_named(arguments, message):
 
 
 def test_models_too_large_for_sql_are_refused(monkeypatch):
-    with pytest.raises(DTreeError, match="251 trees"):
-        random_model(1, "forest", 1, trees=sql.MOST_TREES + 1).to_sql()
     monkeypatch.setattr(sql, "MOST_CHARACTERS", 100)
     with pytest.raises(DTreeError, match="Train a smaller one"):
         trees.balanced(6).to_sql()

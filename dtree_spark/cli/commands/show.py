@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import logging
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Literal
 
@@ -14,6 +15,8 @@ from dtree_spark.export.formats import EXPORTS, find_export
 lazy from dtree_spark.common import storage
 lazy from dtree_spark.common.storage import local_path
 lazy from dtree_spark.predictor import Predictor
+lazy from dtree_spark.views.outline import Outline
+lazy from dtree_spark.views.text import heading
 
 log = logging.getLogger("dtree_spark")
 _MEMBERS = {
@@ -28,11 +31,14 @@ _MEMBERS = {
 # The options that are keywords of the predictor's members.
 _KEYWORDS = {"depth": "max_depth", "class_": "target", "value": "output"}
 _KEYWORDS |= {name: name for name in ("tree", "top", "dialect", "label")}
-Format = Literal[*_MEMBERS, *EXPORTS]  # type: ignore[valid-type]
+Format = Literal[*_MEMBERS, "history", *EXPORTS]  # type: ignore[valid-type]
 
 
 class Options(ModelOptions):
-    format: Format | None = flag("csv is the rules as a table. Default: by --output, else text.")
+    format: Format | None = flag(
+        "csv is the rules as a table, and history is boosting's loss by round, as CSV. Default: "
+        "by --output, else text."
+    )
     output: str | None = flag("Write here, not to standard output.", "FILE")
     tree: int | None = flag("A member of an ensemble, from 0.")
     depth: int | None = flag("text, dot, svg: how many levels.")
@@ -55,7 +61,7 @@ def run(options: Options) -> str | None:
         raise DTreeError(f"A tree is not drawn as {suffix}.", "End the name in .svg or .html.")
     format = options.format or (suffix if suffix in (*_MEMBERS, *EXPORTS) else "text")
     is_export = format in EXPORTS
-    member = find_export(format) if is_export else getattr(Predictor, _MEMBERS[format])
+    member = _member(format)
     keywords = {}
     for name, value in options.model_dump(include={*_KEYWORDS}, exclude_none=True).items():
         if _KEYWORDS[name] not in inspect.signature(member).parameters:
@@ -68,9 +74,31 @@ def run(options: Options) -> str | None:
     with contextlib.nullcontext() if is_here else session.start(options, is_light=True):
         shown = options.predictor.model if is_export else options.predictor
         text = member(shown, **keywords).removesuffix("\n")
-        count = len(options.predictor.model.trees)
-        if count > 1 and options.tree is None and not is_export:
-            log.warning("This is tree 0 of %s; --tree picks another", f"{count:,}")
+        if format in _MEMBERS:
+            _name_tree(options.predictor, options.tree)
         if options.output:
             storage.write(options.output, f"{text}\n".encode())
     return None if options.output else text
+
+
+def _member(format: str) -> Callable[..., str]:
+    if format in EXPORTS:
+        return find_export(format)
+    return _history if format == "history" else getattr(Predictor, _MEMBERS[format])
+
+
+def _history(predictor: Predictor) -> str:
+    if (history := predictor.history) is None:
+        raise DTreeError("The model has no loss by round.", "Train one with --algorithm boosting.")
+    return history.to_csv(index=False, lineterminator="\n")
+
+
+def _name_tree(predictor: Predictor, tree: int | None) -> None:
+    if not predictor.model.is_ensemble:
+        return
+    outline = Outline(predictor.model, tree or 0)
+    text = f"This is t{heading(outline)[1:]}"
+    if tree is None and len(predictor.model.trees) > 1:
+        log.warning("%s; --tree picks another", text)
+    elif outline.is_summed:
+        log.info("%s", text)

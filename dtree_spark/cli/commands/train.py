@@ -18,6 +18,7 @@ lazy from dtree_spark.learn.fit import Training
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.opening import open_table
 lazy from dtree_spark.tables import files
+lazy from dtree_spark.views import boosting
 lazy from dtree_spark.views.evaluation import Evaluation
 lazy from dtree_spark.views.tuning import Scores
 lazy from dtree_spark.views.words import percent, printable
@@ -148,11 +149,14 @@ def _choose_method(options: Options) -> Callable[[Training], Evaluation] | None:
 
 def _of_ensemble(predictor: Predictor) -> str:
     """What one member cannot tell."""
-    if len(predictor.model.trees) == 1:
+    if not predictor.model.is_ensemble:
         return ""
     ranked = sorted(predictor.feature_importances.items(), key=lambda pair: -pair[1])
     shares = (f"{printable(name)} {percent(share)}" for name, share in ranked[:_PRINTED_FEATURES])
-    lines = [f"Most important in all {len(predictor.model.trees):,} trees: {', '.join(shares)}"]
+    count = len(predictor.model.trees)
+    lines = [f"Most important{f' in all {count:,} trees' * (count > 1)}: {', '.join(shares)}"]
+    if outcome := boosting.outcome_text(predictor.model):
+        lines.append(outcome)
     if predictor.oob_score is not None:
         measure = "accuracy" if predictor.classes else "R2"
         lines.append(f"Out-of-bag {measure}: {predictor.oob_score:.4f}")
@@ -161,7 +165,7 @@ def _of_ensemble(predictor: Predictor) -> str:
 
 def _shorten(predictor: Predictor, model: str | None) -> str:
     """The upper levels of a long tree, which say more than its first branch would."""
-    whole, headed = str(predictor), len(predictor.model.trees) > 1
+    whole, headed = str(predictor), predictor.model.is_ensemble
     lines = whole.split("\n")
     heading, lines = lines[:headed], lines[headed:]
     depths = sorted((len(line) - len(line.lstrip("| "))) // 4 for line in lines)

@@ -39,7 +39,7 @@ class Cards:
             span = self.high - self.low
             place = (self._answers.item(node, 0) - self.low) / span if span else 0.5
             colour = colours.of_number(place)
-            detail = rows if is_leaf else f"{rows} · mean {answer}"
+            detail = rows if is_leaf else f"{rows} · {'mean ' * (not outline.is_summed)}{answer}"
             fill = colours.mix(colour, 0.4 if is_leaf else 0.2)
             return Card(title, detail, colour, fill, [(colour, max(place, 0.03))], [(colour, 1)])
         shares, choice = self._answers[node], outline.choices[0].item(node)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.views import words
+from dtree_spark.views import boosting, words
 from dtree_spark.views.drawing import colours, lettering
 from dtree_spark.views.drawing.cards import Card, Cards
 from dtree_spark.views.outline import EMPTY, Branch, Outline, subtree_totals
@@ -42,10 +42,11 @@ class Scene:
 
 
 def heading(outline: Outline) -> str:
-    model = outline.model
-    kind = words.printable(outline.algorithm.title)
-    count = len(model.trees)
-    return f"{kind} tree" if count == 1 else f"{kind}, tree {outline.index} of {count:,}"
+    model, kind = outline.whole, words.printable(outline.algorithm.title)
+    if not model.is_ensemble:
+        return f"{kind} tree"
+    text = f"{kind}, tree {outline.index} of {len(model.trees):,}"
+    return f"{text}, {boosting.place_text(model, outline.index)}" if outline.is_summed else text
 
 
 def compose(outline: Outline, max_depth: int | None = None) -> Scene:
@@ -94,7 +95,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
     facts = [heading(outline), words.count_text(leaves[0], "leaf", "leaves"), f"depth {depth:,}"]
     if any(each.note for each in boxes):
         facts.append(f"cut at depth {drawn}")
-    title = ", ".join(words.printable(label.name) for label in model.labels)
+    title = ", ".join(words.printable(label.name) for label in outline.whole.labels)
     return Scene(title, " · ".join(facts), legend(outline, cards), boxes)
 
 

@@ -30,7 +30,7 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
             None if math.isnan(threshold) else _as_typed(model.features[feature], threshold)
             for feature, threshold in zip(outline.features, model.cuts(tree).tolist(), strict=True)
         ],
-        "impurity": [f"{number:.4g}" for number in tree.impurity.tolist()],
+        "impurity": None if outline.is_summed else [f"{n:.4g}" for n in tree.impurity.tolist()],
         "gain": [f"{number:.4g}" for number in tree.gain.tolist()],
         "outcome": outcomes,
         "short_outcome": [scene.short_outcome(outcome) for outcome in outcomes],
@@ -43,6 +43,9 @@ def describe(outline: Outline, cards: Cards) -> dict[str, Any]:
         "value_place": places.tolist(),
         "value": values[nodes, places].tolist(),
         "count": tree.counts[nodes, places].tolist() if tree.counts.size else None,
+        # Constraints set a node's probabilities apart from the shares of its weights.
+        "probability": tree.values.tolist() if model.is_classifier and tree.values.size else None,
+        "score": model.labels[0].name if outline.is_summed else None,
         "size": outline.sizes.tolist(),
         "is_weighted": outline.is_weighted,
         "is_classifier": model.is_classifier,

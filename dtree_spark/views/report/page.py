@@ -13,19 +13,18 @@ import numpy as np
 from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.metrics import accuracy, r2
-from dtree_spark.views import words
+from dtree_spark.views import boosting, words
 from dtree_spark.views.drawing import scene
 from dtree_spark.views.drawing.cards import Cards
 from dtree_spark.views.outline import Outline
-from dtree_spark.views.report import explorer
+from dtree_spark.views.report import explorer, plots
 
 _MOST_CLASSES = 30  # in the confusion matrix
 _MOST_FEATURES = 30
-_PLOT_WIDTH, _PLOT_HEIGHT, _MOST_POINTS = 400, 180, 400
 
 
 def to_html(outline: Outline, evaluation: Mapping[str, Any] | None = None) -> str:
-    model = outline.model
+    model = outline.whole
     if evaluation is not None and not isinstance(evaluation, Mapping):
         raise DTreeError(f"The evaluation is a {type(evaluation).__name__}.", "Give a dict.")
     cards = Cards(outline)
@@ -37,12 +36,14 @@ def to_html(outline: Outline, evaluation: Mapping[str, Any] | None = None) -> st
         heading=scene.heading(outline),
         facts=_facts(outline),
         keys=scene.legend(outline, cards),
-        is_ensemble=len(model.trees) > 1,
+        is_ensemble=model.is_ensemble,
+        is_summed=outline.is_summed,
         importances=ranked[:_MOST_FEATURES],
         unranked=len(ranked[_MOST_FEATURES:]),
         quality=quality,
         confusion=_confusion(quality),
-        curve=_curve(model.training.get("pruning_curve")),
+        curve=plots.pruning(model.training.get("pruning_curve")),
+        losses=plots.losses(model),
         left_out=model.training.get("left_out") or {},
         settings={name: _setting(value) for name, value in model.settings.items()},
         tree=explorer.describe(outline, cards),
@@ -75,12 +76,13 @@ def _setting(value: Any) -> str:
 
 
 def _facts(outline: Outline) -> dict[str, Any]:
-    model = outline.model
+    model = outline.whole
     empty = sum(int(model.empty_leaves(tree).sum()) for tree in model.trees)
     facts = {
         "Training rows": model.training.get("rows", outline.tree.rows.item(0)),
         "Rows without a label": model.training.get("unlabelled_rows") or None,
-        "Trees": len(model.trees) if len(model.trees) > 1 else None,
+        "Rounds": boosting.kept_rounds(model) if outline.is_summed else None,
+        "Trees": len(model.trees) if model.is_ensemble else None,
         "Leaves": empty + sum(int((tree.feature < 0).sum()) for tree in model.trees),
         "Depth": max(tree.depth for tree in model.trees),
         "Features used": len(model.used_features),
@@ -92,7 +94,7 @@ def _facts(outline: Outline) -> dict[str, Any]:
 def _on_training_rows(outline: Outline) -> dict[str, Any]:
     """What the leaves alone can tell. They say nothing of an ensemble's vote."""
     model, tree = outline.model, outline.tree
-    if len(model.trees) > 1 or not tree.weight[0]:
+    if outline.whole.is_ensemble or not tree.weight[0]:
         return {}
     basis = "weights" if outline.is_weighted else "rows"
     method = (
@@ -133,29 +135,3 @@ def _confusion(quality: Mapping[str, Any]) -> dict[str, Any] | None:
         "rows": np.dstack([counts, shares]).tolist(),
         "omitted": len(classes) - len(kept),
     }
-
-
-def _curve(curve: Mapping[str, Any] | None) -> dict[str, Any] | None:
-    """Error against the number of leaves, which is on a logarithmic axis."""
-    if not curve or len(curve["leaves"]) < 2:
-        return None
-    leaves = np.array(curve["leaves"])
-    names = [name for name in ("training_error", "held_out_error") if curve.get(name)]
-    errors = np.array([curve[name] for name in names], float)
-    highest, most = float(np.nanmax(errors)) or 1, max(2, int(leaves.max()))
-    across = np.log(leaves) / math.log(most) * _PLOT_WIDTH
-    down = (1 - errors / highest) * _PLOT_HEIGHT
-    drawn = np.unique((across * _MOST_POINTS / _PLOT_WIDTH).round(), return_index=True)[1]
-    ticks = sorted({round(most ** (step / 4)) for step in range(5)})
-    plot = {
-        "lines": {
-            name: " ".join(f"{across[at]:.1f},{ys[at]:.1f}" for at in drawn if np.isfinite(ys[at]))
-            for name, ys in zip(names, down, strict=True)
-        },
-        "across": [(math.log(tick, most) * _PLOT_WIDTH, tick) for tick in ticks],
-        "down": [((1 - step / 4) * _PLOT_HEIGHT, highest * step / 4) for step in range(5)],
-    }
-    if (chosen := curve.get("chosen")) is not None:
-        plot["chosen"] = {"x": across[chosen], "leaves": leaves[chosen]}
-        plot["alpha"] = curve["alpha"][chosen]
-    return plot

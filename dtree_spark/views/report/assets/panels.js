@@ -26,7 +26,7 @@ function select(node) {
   const facts = [
     `${amount(tree.rows[node])} ${tree.rows[node] === 1 ? "row" : "rows"}`,
     `${percent(tree.size[node] / tree.size[0])} of the training ${tree.is_weighted ? "weight" : "rows"}`,
-    `${tree.is_classifier ? "impurity" : "variance"} ${tree.impurity[node]}`,
+    ...(tree.impurity ? [`${tree.is_classifier ? "impurity" : "variance"} ${tree.impurity[node]}`] : []),
     ...(isLeaf(node) ? [] : [`gain ${tree.gain[node]}`]),
   ];
   byId("details").replaceChildren(
@@ -96,6 +96,7 @@ const inputs = Object.entries(tree.fields).map(([feature, field]) => {
 });
 
 function answerText(ends) {
+  if (tree.score) return `Adds ${tree.answer[ends[0][0]]} to the ${tree.score}`;
   if (!tree.is_classifier) return tree.answer[ends[0][0]];
   return tree.labels.map((label) => {
     const [best, share] = decide(ends, label);

@@ -32,6 +32,11 @@ function classShares(node, label) {
   return weights.map(([place, weight]) => [place, weight / total]);
 }
 
+function probabilities(node, label) {
+  if (!tree.probability) return classShares(node, label);
+  return label.classes.map((_, place) => [place, tree.probability[node][label.start + place]]);
+}
+
 function branchFor(node, value) {
   if (Number.isNaN(value)) return tree.missing[node];
   if (tree.threshold[node] !== null) return Number(value > Number(tree.threshold[node]));
@@ -63,7 +68,7 @@ function route(row) {
 function decide(ends, label) {
   const shares = label.classes.map(() => 0);
   for (const [node, fraction] of ends) {
-    for (const [place, share] of classShares(node, label)) shares[place] += fraction * share;
+    for (const [place, share] of probabilities(node, label)) shares[place] += fraction * share;
   }
   const scores = shares.map((share, place) => share && share / (tree.class_thresholds?.[place] ?? 1));
   const highest = Math.max(...scores);
