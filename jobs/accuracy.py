@@ -5,6 +5,7 @@
 FOLDER holds the tables as Parquet. Every fifth row is held out.
 """
 
+import argparse
 import os
 import sys
 import tempfile
@@ -72,7 +73,7 @@ def with_defaults(table: Real, training: pd.DataFrame, held: pd.DataFrame) -> li
     cells = [cell(quality_of(tree, table, held)), f"{tree.num_leaves:,}"]
     cells.append(cell(quality_of(ours("forest", fewer), table, held)))
     numbers = pd.concat([fewer, held])
-    for text in numbers.drop(columns=table.label).select_dtypes(object):
+    for text in numbers.drop(columns=table.label).select_dtypes(["object", "str"]):
         numbers[text] = numbers[text].astype("category").cat.codes
     kind = RandomForestRegressor if table.regression else RandomForestClassifier
     known, forest = numbers[: len(fewer)], kind(random_state=0, n_jobs=-1)
@@ -82,7 +83,7 @@ def with_defaults(table: Real, training: pd.DataFrame, held: pd.DataFrame) -> li
 
 def beside_mllib(table: Real, training: Inputs, held: Inputs) -> list[str]:
     """MLlib needs a bin for each category, and one for those that training lacked."""
-    bins = max([31, *training.pandas.select_dtypes(object).nunique(dropna=False)]) + 1
+    bins = max([31, *training.pandas.select_dtypes(["object", "str"]).nunique(dropna=False)]) + 1
     ours, mllib = forests(table, 10, bins)
     fits = (ours.but(seed=seed).prepare(training, seed, None)() for seed in _SEEDS)
     runs = [quality_of(model.predictor, table, held.pandas) for model in fits]
@@ -114,4 +115,7 @@ def main(data: Path, names: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*")
+    main(**vars(parser.parse_args()))

@@ -87,7 +87,7 @@ def prefetch(array: np.ndarray, index: Any) -> None:
 
 def add_four(sums: np.ndarray, place: Any, amounts: np.ndarray, start: Any) -> None:
     """Add four integers in a row to four others. One instruction in a kernel."""
-    sums[place : place + 4] += amounts[start : start + 4]
+    sums[place : place + 4] += amounts.flat[start : start + 4]
 
 
 @functools.cache
@@ -124,7 +124,9 @@ def _numba() -> Any:
 
     def add_checked(sums: Any, place: Any, amounts: Any, start: Any) -> None:
         for lane in range(4):
-            sums[np.int64(place) + lane] += amounts[np.int64(start) + lane]
+            sums[np.int64(place) + lane] += amounts[
+                divmod(np.int64(start) + lane, amounts.shape[1])
+            ]
 
     def add_at_once(sums: Any, place: Any, amounts: Any, start: Any) -> None:
         add_lanes(sums, place, amounts, start)

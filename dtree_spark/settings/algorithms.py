@@ -83,7 +83,7 @@ _RECORDS = [
         "Gradient boosting",
         "dtree_spark.learn.ensembles.boosting:fit",
         parameters=frozenset(_BOOSTING),
-        defaults={"numTrees": 300, "stepSize": 0.1, "maxDepth": 6, "maxBins": 255},
+        defaults={"stepSize": 0.1, "maxDepth": 6, "maxBins": 255},
         boosted=True,
         by_gradients=True,
     ),
@@ -95,6 +95,12 @@ SPECIFIC_PARAMETERS = frozenset().union(*(record.parameters for record in _RECOR
 MLLIB_TREE = Algorithm("mllib", "MLlib", parameters=SPECIFIC_PARAMETERS, like_mllib=True)
 MLLIB_FOREST = replace(
     ALGORITHMS["forest"], name="mllib", parameters=SPECIFIC_PARAMETERS, like_mllib=True
+)
+MLLIB_BOOSTING = replace(
+    MLLIB_TREE,
+    fit="dtree_spark.learn.ensembles.mllib_boosting:fit",
+    boosted=True,
+    by_gradients=True,
 )
 
 

@@ -183,7 +183,8 @@ class Settings(pydantic.BaseModel):
 
     numTrees: int | None = parameter(
         None,
-        "Default: 100 in a forest. For AdaBoost (50) and boosting (300), the most rounds.",
+        "The trees of a forest, or the most rounds. Default: 100, but 50 for AdaBoost and 500 for "
+        "boosting that stops early.",
         ge=1,
         le=100_000,
     )

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from bench.inputs import Inputs
 from bench.processes import run_process
 from bench.sides import Side, Work, installed
-from bench.tables import HELD_OUT, Skipped
+from bench.tables import HELD_OUT, TRAINING, Skipped
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,16 @@ class ScikitLearn(Side):
         return result.score(*self._arrays(held_out))
 
     def _arrays(self, inputs: Inputs) -> tuple[Any, Any]:
-        return inputs.pandas[inputs.features].to_numpy(), inputs.pandas[self.table.label].to_numpy()
+        """Text is given as categories, which both parts of a table code alike."""
+        features, label = inputs.pandas[inputs.features], inputs.pandas[self.table.label]
+        if not (texts := [*features.select_dtypes("str")]):
+            return features.to_numpy(), label.to_numpy()
+        known = pd.read_parquet(inputs.path.parent / TRAINING, columns=texts).astype("category")
+        coded = {
+            n: features[n].astype("category").cat.set_categories(known[n].cat.categories)
+            for n in texts
+        }
+        return features.assign(**coded), label.to_numpy()
 
 
 @dataclass(frozen=True)

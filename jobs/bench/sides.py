@@ -43,6 +43,8 @@ class Side(ABC):
         names = {"pyspark": "MLlib", "xgboost": "xgboost.spark", "sklearn": "scikit-learn"}
         names |= {"lightgbm": "LightGBM"}
         package = self.learner.partition(".")[0]
+        if package == "xgboost" and ".spark." not in self.learner:
+            return "XGBoost"
         return names.get(package, package.replace("_", "-"))
 
     @property

@@ -106,6 +106,24 @@ IN_MEMORY = (
     ScikitLearn(numeric(1_000_000), "sklearn.tree.DecisionTreeClassifier", {"max_depth": 18}),
 )
 
+BOOSTING = "dtree_spark.GradientBoostingClassifier"
+# Every side grows all its trees on all the rows and features.
+EVERY_ROUND = {"earlyStoppingRounds": 0, "featureSubsetStrategy": "all"}
+HUNDRED = {"numTrees": 100, "maxDepth": 6} | EVERY_ROUND
+PEERS_HUNDRED = {"n_estimators": 100, "max_depth": 6, "learning_rate": 0.1}
+LIGHTGBM = "lightgbm.LGBMClassifier", PEERS_HUNDRED | {"num_leaves": 64, "verbose": -1}
+XGBOOST = "xgboost.XGBClassifier", PEERS_HUNDRED | {"enable_categorical": True}
+ON_SPARK = XGBoost(NUMERIC, "xgboost.spark.SparkXGBClassifier", PEERS_HUNDRED)
+MLLIB_GBT = Assembled(numeric(500_000), "pyspark.ml.classification.GBTClassifier")
+BOOSTED_2M, BOOSTED_FLIGHTS = (
+    FromPandas(t, BOOSTING, HUNDRED) for t in (numeric(2_000_000), AIRLINE)
+)
+SCORED = (
+    FromPandas(numeric(1_000_000), BOOSTING, HUNDRED),
+    ScikitLearn(numeric(1_000_000), *LIGHTGBM),
+)
+TWENTY = Ours(numeric(500_000), BOOSTING, {"numTrees": 20, "maxDepth": 5} | EVERY_ROUND)
+
 # Python workers are reused, so their memory is measured before any peer has run in them.
 # fmt: off
 WORKLOADS: list[Race | Cost] = [
@@ -175,6 +193,25 @@ WORKLOADS: list[Race | Cost] = [
 
     Race("xgboost", "Numeric 4M, depth 10, 32 bins, one tree", DEPTH_10,
          XGBoost(NUMERIC, "xgboost.spark.SparkXGBClassifier", ONE_XGBOOST_TREE)),
+    Race("boosting", "Boosting, numeric 500k, 20 trees of depth 5", TWENTY, MLLIB_GBT),
+    Race("boosting-dropin", "The same through `dtree_spark.ml`",
+         replace(MLLIB_GBT, learner="dtree_spark.ml.GBTClassifier"), MLLIB_GBT),
+    Race("boosting-scoring", "Scoring those rows with the native model",
+         Scoring.of(TWENTY), Scoring.of(MLLIB_GBT)),
+    Cost("boosting-rounds", "Time with ten times the rounds",
+         [TWENTY, TWENTY.but(numTrees=200)], rows.time_ratio),
+    Race("boosting-4m", "Boosting, numeric 4M, 100 trees of depth 6",
+         Ours(NUMERIC, BOOSTING, HUNDRED), ON_SPARK),
+    Race("boosting-by-levels", "The same, `localMemoryInMB=0`",
+         Ours(NUMERIC, BOOSTING, HUNDRED | {"localMemoryInMB": 0}), ON_SPARK),
+    Race("boosting-lightgbm", "100 trees of depth 6, numeric 2M from pandas",
+         BOOSTED_2M, ScikitLearn(BOOSTED_2M.table, *LIGHTGBM)),
+    Race("boosting-xgboost", "The same", BOOSTED_2M, ScikitLearn(BOOSTED_2M.table, *XGBOOST)),
+    Race("flights-lightgbm", "100 trees of depth 6, airline from pandas",
+         BOOSTED_FLIGHTS, ScikitLearn(AIRLINE, *LIGHTGBM)),
+    Race("flights-xgboost", "The same", BOOSTED_FLIGHTS, ScikitLearn(AIRLINE, *XGBOOST)),
+    Race("boosting-predict", "`predictor.predict`, 1M rows, 100 boosted trees",
+         *map(PredictingAll.of, SCORED)),
     Race("points", "500k cached LabeledPoints through `dtree_spark.mllib`, depth 18",
          FromPoints(numeric(500_000), "dtree_spark.mllib.DecisionTree", {"maxDepth": 18}),
          FromPoints(numeric(500_000), "pyspark.mllib.tree.DecisionTree", {"maxDepth": 18})),

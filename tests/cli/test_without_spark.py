@@ -83,9 +83,10 @@ def test_parquet_gives_one_model_in_threads_in_tasks_and_through_the_jvm(
     write_folder(120_000)
     words = ("train", "t", "--weight", "weight", "--max-depth", 4, "--prune", "none", "--model")
     alone(*words, "threads")
-    with through_spark():
+    with through_spark(), monkeypatch.context() as patch:
+        patch.setattr("dtree_spark.spark.dataframes.direct.find_files", lambda *_: None)
         command(*words, "jvm")
-    monkeypatch.setattr("dtree_spark.tables.reader.Source.read", None)
+    monkeypatch.setattr("dtree_spark.spark.dataframes.source.ColumnPacker", None)
     assert "level 0" in command(*words, "tasks", "--local-memory-in-mb", 1).err
     assert load("jvm").depth == 4
     assert Path("threads").read_bytes() == Path("jvm").read_bytes() == Path("tasks").read_bytes()

@@ -58,6 +58,11 @@ def test_a_file_that_is_deleted_or_cut_short_is_written_again(rows, disk, monkey
     assert list(disk.iterdir()) == []
 
 
+def test_lost_nodes_of_rows_are_found_again(rows, disk, monkeypatch):
+    injection.on_the_driver(monkeypatch, "level 5:", lambda: files(disk, "*-nodes")[0].unlink())
+    assert is_undisturbed(rows, maxDepth=7)
+
+
 def test_a_disk_that_takes_no_file(rows, joined, disk):
     """A file is in the folder's way, which stops even root."""
     disk.rmdir()
@@ -99,6 +104,19 @@ def test_stale_weights_of_boosting_are_computed_again(rows, disk, monkeypatch):
     assert is_undisturbed(rows, "adaboost", numTrees=4, maxDepth=1, prune=None)
     assert rounds[1].keys() == rounds[3].keys()
     assert rounds[1] != rounds[3]
+
+
+def test_lost_scores_of_gradient_boosting_are_computed_again(rows, disk, monkeypatch):
+    def lose(pattern):
+        lost.extend(files(disk, pattern))
+        for path in files(disk, pattern):
+            path.unlink()
+
+    lost = []
+    injection.on_the_driver(monkeypatch, "round 2:", lambda: lose("*-scores"))
+    settings = {"numTrees": 2, "maxDepth": 2, "subsamplingRate": 0.8, "validationFraction": 0.2}
+    assert is_undisturbed(rows, "boosting", prune=None, **settings)
+    assert lost
 
 
 def test_a_failed_fit_leaves_no_rows(joined, disk, monkeypatch):

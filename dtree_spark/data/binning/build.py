@@ -130,7 +130,18 @@ def _choose_bins(
         few = settings.record.integer_categories
         if few and column.is_integer and not roles.vector and len(values.values) <= few:
             few_valued.add(column.name)
+    constant = (
+        c.name
+        for c, values in zip(roles.numbered, found, strict=True)
+        if _is_constant(values, drawn)
+    )
+    if len({*reasons, *constant}) == len(roles.features):  # nothing would be left to split on
+        reasons = {}
     return roles.without(reasons), chosen, few_valued, repeated
+
+
+def _is_constant(found: edges.Distinct, drawn: sample.Sample) -> bool:
+    return drawn.whole and len(found.values) == 1 and found.counts[0] == drawn.numbers.height
 
 
 def _affordable_bins(

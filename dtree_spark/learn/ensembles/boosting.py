@@ -30,12 +30,14 @@ from dtree_spark.settings.losses import LOSSES
 log = logging.getLogger("dtree_spark")
 _HELD_OUT_SHARE = 0.1
 _USUAL_QUANTILE = 0.9
+_MOST_ROUNDS, _FIXED_ROUNDS = 500, 100  # with early stopping, and without
 
 
 def fit(trainer: Trainer, draw: Draw) -> Trained:
     settings = trainer.settings
     booster = _Booster(trainer, draw)
-    most, patience = settings.value("numTrees"), settings.patience(trainer.table.rows)
+    patience = settings.patience(trainer.table.rows)
+    most = settings.numTrees or (_MOST_ROUNDS if patience else _FIXED_ROUNDS)
     rounds: list[list[Tree]] = []
     training, held_out = list[float](), list[float]()
     best, least, nodes = 0, math.inf, 0
@@ -126,8 +128,7 @@ class _Booster:
     def grow(self, number: int, measures: Measures) -> list[Tree]:
         """A round's trees, one for each score, with the learning rate in their values."""
         peaks = tuple(power_above(float(peak)) for peak in measures.peaks)
-        dispersion = self.loss.dispersion(measures.training)
-        layout = replace(self.layout, peaks=(peaks[0], peaks[1]), dispersion=dispersion)
+        layout = replace(self.layout, peaks=(peaks[0], peaks[1]), dispersion=measures.dispersion)
         params = replace(
             self.params,
             layout=layout,

@@ -32,10 +32,6 @@ class Loss:
         """The labels of the next trees, and each row's loss."""
         raise NotImplementedError
 
-    def dispersion(self, loss: float) -> float:
-        """The gradients' variance over their hessian, given the mean loss."""
-        return loss
-
 
 def _labels(gradients: np.ndarray, hessians: np.ndarray | float) -> np.ndarray:
     labels = np.empty((gradients.shape[1], len(gradients), 2), np.float32)
@@ -60,9 +56,6 @@ class LogLoss(Loss):
         total = 1 + against
         wrong = against / total
         return _labels(wrong * signs, wrong / total), np.log(total[0])
-
-    def dispersion(self, loss: float) -> float:
-        return 1.0
 
     def _of_many(self, truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         own, classes = (truth, np.arange(len(truth))), len(scores)
@@ -91,9 +84,6 @@ class Quantile(Loss):
         slopes = (errors >= 0) - np.float32(self.quantile)
         return _labels(slopes, 1.0), (slopes * errors)[0]
 
-    def dispersion(self, loss: float) -> float:
-        return self.quantile * (1 - self.quantile)
-
 
 class Absolute(Loss):
     power, renews = 1, True
@@ -101,9 +91,6 @@ class Absolute(Loss):
     def terms(self, truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         errors = ((scores - truth) / self.unit).astype(np.float32)
         return _labels(np.sign(errors), 1.0), np.abs(errors[0])
-
-    def dispersion(self, loss: float) -> float:
-        return 1.0
 
 
 class Poisson(Loss):
@@ -120,6 +107,3 @@ class Poisson(Loss):
         own = np.log(counts, out=np.zeros(len(counts)), where=counts > 0)
         deviance = 2 * (counts * (own - logs[0]) - counts + rates[0])
         return _labels(rates - counts, rates * _POISSON_DAMPING), deviance.astype(np.float32)
-
-    def dispersion(self, loss: float) -> float:
-        return loss / _POISSON_DAMPING

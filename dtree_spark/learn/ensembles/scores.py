@@ -1,9 +1,8 @@
 """Each row's scores under the trees so far. They are kept beside its block from round to round."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -27,14 +26,16 @@ class RowScores(NamedTuple):
     roles: np.ndarray
     labels: np.ndarray  # of the next trees
     skipped: np.ndarray | None  # the rows that those are not grown on, if any
-    losses: np.ndarray  # by role, as `_add_exactly` has them
-    weights: np.ndarray  # likewise
+    # By role, as `_add_exactly` has them: the weights, the losses, and if they are wanted the
+    # squared gradients and the hessians.
+    sums: np.ndarray
 
 
 class Measures(NamedTuple):
     training: float  # mean losses, NaN without rows
     held_out: float
     peaks: np.ndarray  # the largest size of each kind of label
+    dispersion: float  # the squared gradients over the hessians, which a split of noise gains
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class _Rule:
     held: Part | None
     rate: float
     weight_unit: float
+    has_categories: bool
 
     @property
     def skips(self) -> bool:
@@ -65,18 +67,22 @@ class _Rule:
         scores = np.empty_like(old.scores)
         for (splits, values), before, after in zip(trees, old.scores, scores, strict=True):
             np.add(before, values.take(next(TreeBatch().route(splits, block)).nodes), out=after)
-        return self._state(number, block, scores, old.roles, old.weights)
+        return self._state(number, block, scores, old.roles, old.sums[0])
 
     def _state(
         self, number: int, block: Block, scores: np.ndarray, roles: np.ndarray, weights: np.ndarray
     ) -> RowScores:
         with np.errstate(all="ignore"):  # the driver finds an overflow in the sums
             labels, losses = self.terms(block.labels[:, 0], scores)
-            sums = self._sums(losses, block, roles)
+            summed = [losses]
+            if self.has_categories and labels.ndim == 3:
+                gradients, hessians = labels.T
+                summed += [reduce(np.add, gradients * gradients), reduce(np.add, hessians)]
+            sums = np.stack([weights, *(self._sums(each, block, roles) for each in summed)])
         skipped = roles != TRAINING if self.skips else None
         if skipped is not None and self.rate < 1:
             skipped |= Bag(ALL, number, self.rate, False).copies(np.asarray(block.keys)) == 0
-        return RowScores(scores, roles, labels, skipped, sums, weights)
+        return RowScores(scores, roles, labels, skipped, sums)
 
     def _sums(self, numbers: np.ndarray, block: Block, roles: np.ndarray) -> np.ndarray:
         if block.weights is not None:
@@ -100,7 +106,8 @@ class Scores:
         weight_unit: float,
     ) -> None:
         self._table = table
-        self._rule = _Rule(terms, held.other if held else draw, held, rate, weight_unit)
+        grown_on, has_categories = held.other if held else draw, table.bins.categorical.any()
+        self._rule = _Rule(terms, grown_on, held, rate, weight_unit, bool(has_categories))
         self.history = History[Block, RowScores]("scores", [partial(self._rule.start, base)])
         self.draw = Marked(ALL, False) if self._rule.skips else ALL  # of the next trees
 
@@ -111,10 +118,12 @@ class Scores:
     def measure(self) -> Measures:
         """One pass, which also brings the scores up to date."""
         self._table.blocks.describe(f"round {len(self.history.steps) - 1:,}: scoring the rows")
-        losses, weights, peaks = self._table.aggregate(_measure, _merge, history=self.history)[0]
+        sums, peaks = self._table.aggregate(_measure, _merge, history=self.history)[0]
+        weights, losses, *moments = _read(sums)
         with np.errstate(all="ignore"):
-            means = _read(losses) / _read(weights)
-        return Measures(means.item(TRAINING), means.item(HELD_OUT), peaks)
+            means = losses / weights
+            dispersion = np.nan_to_num(np.divide(*moments))[TRAINING] if moments else 1.0
+        return Measures(means.item(TRAINING), means.item(HELD_OUT), peaks, float(dispersion))
 
     def table(self) -> BinnedTable:
         """With the labels of the next trees, whose rows `draw` gives."""
@@ -130,11 +139,11 @@ def _relabel(scored: tuple[Block, RowScores]) -> Block:
 def _measure(scored: Iterator[tuple[Block, RowScores]]) -> Iterator[tuple[int, tuple]]:
     for _, state in scored:
         kinds = np.moveaxis(state.labels, -1, 0)
-        yield 0, (state.losses, state.weights, np.array([np.abs(each).max() for each in kinds]))
+        yield 0, (state.sums, np.array([np.abs(each).max() for each in kinds]))
 
 
 def _merge(one: tuple, other: tuple) -> tuple:
-    return one[0] + other[0], one[1] + other[1], np.maximum(one[2], other[2])
+    return one[0] + other[0], np.maximum(one[1], other[1])
 
 
 @kernel
@@ -149,5 +158,5 @@ def _add_exactly(singles: np.ndarray, roles: np.ndarray, sums: np.ndarray) -> No
 def _read(sums: np.ndarray) -> np.ndarray:
     """The lowest exponent stands for 0, and the highest for an overflow."""
     exponents = np.arange(1, _EXPONENTS - 1) - (_EXPONENTS // 2 - 1) - _MANTISSA_BITS
-    finite = [math.fsum(terms) for terms in np.ldexp(sums[:, 1:-1].astype(float), exponents)]
-    return np.where(sums[:, -1], np.inf, finite)
+    finite = np.ldexp(sums[..., 1:-1].astype(float), exponents).cumsum(axis=-1)[..., -1]
+    return np.where(sums[..., -1], np.inf, finite)

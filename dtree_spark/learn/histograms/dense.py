@@ -12,6 +12,7 @@ from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.router import RowAssignments
 
 _AHEAD = 12  # rows between asking for one and needing it
+_TILE = 1024  # rows, whose codes stay in the processor's cache from one feature to the next
 _u = np.uint64  # an unsigned index needs no check for counting from the end
 
 
@@ -45,13 +46,14 @@ def group(
     assigned: RowAssignments, group_of: np.ndarray, groups: int
 ) -> tuple[RowAssignments, np.ndarray]:
     """Sort entries by the group of their node, dropping those of group -1. Also gives bounds."""
-    bounds = np.zeros(groups + 2, np.int64)
-    size = len(assigned.rows)
+    bounds, size = np.zeros(groups + 3, np.int64), len(assigned.rows)
     fractions = np.empty(0) if assigned.fractions is None else assigned.fractions
     out = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(len(fractions))
+    # The dropped ones are sorted last, since a jump over them would often be mispredicted.
+    group_of = np.where(group_of < 0, groups, group_of).astype(np.uint32)
     _counting_sort((assigned.rows, assigned.nodes, fractions), group_of, bounds, out)
     kept = RowAssignments(out[0], out[1], None if assigned.fractions is None else out[2])
-    return kept.take(slice(bounds[-1])), bounds[:-1]
+    return kept.take(slice(bounds[groups])), bounds[: groups + 1]
 
 
 def zeros(histograms: int, size: int) -> np.ndarray:
@@ -67,12 +69,12 @@ def count(grouped: GroupedRows, slots: np.ndarray, bins: Bins, dense: np.ndarray
     offsets = (bins.starts * channels).astype(np.uint64)
     if grouped.codes.is_sparse:
         _count_sparse(grouped, slots, offsets, np.empty(channels, np.int64), dense)
-    elif grouped.amounts.amounts.shape[1] == channels in (4, 5):
-        _count_fours(grouped, slots, offsets, np.uint64(channels), dense)
-    elif grouped.amounts.amounts.shape[1]:
-        _count_amounts(grouped, slots, offsets, np.uint64(channels), dense)
+    elif not (span := grouped.amounts.amounts.shape[1]):
+        _count_ones(grouped, slots, offsets, _u(channels), dense)
+    elif span == channels in (4, 5):
+        _count_fours(grouped, slots, offsets, _u(channels), dense)
     else:
-        _count_ones(grouped, slots, offsets, np.uint64(channels), dense)
+        _count_amounts(grouped, slots, offsets, _u(channels), dense)
 
 
 @kernel
@@ -80,19 +82,16 @@ def _counting_sort(assigned: tuple, group_of: np.ndarray, bounds: np.ndarray, ou
     rows, nodes, fractions = assigned
     sorted_rows, sorted_nodes, sorted_fractions = out
     for entry in range(len(nodes)):
-        group = group_of[_u(nodes[entry])]
-        if group >= 0:
-            bounds[_u(group + 2)] += 1
+        bounds[group_of[_u(nodes[entry])] + _u(2)] += 1
     for group in range(2, len(bounds)):
         bounds[group] += bounds[group - 1]
     for entry in range(len(nodes)):
-        group = group_of[_u(nodes[entry])]
-        if group >= 0:
-            place = _u(bounds[_u(group + 1)])
-            bounds[_u(group + 1)] += 1
-            sorted_rows[place], sorted_nodes[place] = rows[entry], nodes[entry]
-            if len(fractions):
-                sorted_fractions[place] = fractions[entry]
+        after = group_of[_u(nodes[entry])] + _u(1)
+        place = _u(bounds[after])
+        bounds[after] += 1
+        sorted_rows[place], sorted_nodes[place] = rows[entry], nodes[entry]
+        if len(fractions):
+            sorted_fractions[place] = fractions[entry]
 
 
 @inlined
@@ -116,21 +115,81 @@ def _fetch_row(grouped: GroupedRows, entry: int) -> np.uint64:
     return _u(rows[_u(entry)] * width)
 
 
+@inlined
+def _add(sums: np.ndarray, place: Any, amounts: np.ndarray, entry: Any, span: int) -> None:
+    """Gradients span four channels. One target spans four and, before them, its count."""
+    if span != 4:
+        sums[place] += 1
+    if span > 1:
+        add_four(sums, place + _u(span - 4), amounts, entry * _u(span) + _u(span - 4))
+
+
+@inlined
+def _count_tile(
+    grouped: GroupedRows,
+    start: int,
+    stop: int,
+    label: int,
+    offsets: np.ndarray,
+    channels: Any,
+    span: int,
+    sums: np.ndarray,
+) -> None:
+    """Four features at a time: so their histograms fit the fastest cache."""
+    values, width, rows = grouped.codes.values, grouped.codes.width, grouped.rows
+    slots, amounts = grouped.amounts
+    for feature in range(0, width - 3, 4):
+        one, two = sums[offsets[feature] :], sums[offsets[feature + 1] :]
+        three, four = sums[offsets[feature + 2] :], sums[offsets[feature + 3] :]
+        for entry in range(_u(start), _u(stop)):
+            at = (
+                _u(rows[entry] * width + feature)
+                if feature
+                else _fetch_row(grouped, np.int64(entry))
+            )
+            first = _u(slots[entry, _u(label)] if span == 1 else 0)
+            codes = values[at], values[at + _u(1)], values[at + _u(2)], values[at + _u(3)]
+            _add(one, first + codes[0] * channels, amounts, entry, span)
+            _add(two, first + codes[1] * channels, amounts, entry, span)
+            _add(three, first + codes[2] * channels, amounts, entry, span)
+            _add(four, first + codes[3] * channels, amounts, entry, span)
+    for feature in range(width // 4 * 4, width):
+        one = sums[offsets[feature] :]
+        for entry in range(_u(start), _u(stop)):
+            first = _u(slots[entry, _u(label)] if span == 1 else 0)
+            _add(
+                one,
+                first + values[_u(rows[entry] * width + feature)] * channels,
+                amounts,
+                entry,
+                span,
+            )
+
+
 @kernel
 def _count_ones(
     grouped: GroupedRows, slots: np.ndarray, offsets: np.ndarray, channels: Any, dense: np.ndarray
 ) -> None:
-    values = grouped.codes.values
     for group in range(len(slots)):
-        if slots[group] < 0:
-            continue
-        sums = dense[slots[group]]
-        for entry in range(grouped.bounds[group], grouped.bounds[group + 1]):
-            row = _fetch_row(grouped, entry)
+        end = grouped.bounds[group + 1] if slots[group] >= 0 else 0
+        for start in range(grouped.bounds[group], end, _TILE):
+            stop, sums = min(start + _TILE, end), dense[slots[group]]
             for label in range(grouped.amounts.slots.shape[1]):
-                first = _u(grouped.amounts.slots[_u(entry), label])
-                for feature in range(grouped.codes.width):
-                    sums[first + offsets[feature] + values[row + _u(feature)] * channels] += 1
+                _count_tile(grouped, start, stop, label, offsets, channels, 1, sums)
+
+
+@kernel
+def _count_fours(
+    grouped: GroupedRows, slots: np.ndarray, offsets: np.ndarray, channels: Any, dense: np.ndarray
+) -> None:
+    for group in range(len(slots)):
+        end = grouped.bounds[group + 1] if slots[group] >= 0 else 0
+        for start in range(grouped.bounds[group], end, _TILE):
+            stop, sums = min(start + _TILE, end), dense[slots[group]]
+            if channels == 4:
+                _count_tile(grouped, start, stop, 0, offsets, _u(4), 4, sums)
+            else:
+                _count_tile(grouped, start, stop, 0, offsets, _u(5), 5, sums)
 
 
 @kernel
@@ -155,28 +214,6 @@ def _count_amounts(
                             sums[place - _u(1)] += 1
                         sums[place] += high
                         sums[place + _u(1)] += low
-
-
-@kernel
-def _count_fours(
-    grouped: GroupedRows, slots: np.ndarray, offsets: np.ndarray, channels: Any, dense: np.ndarray
-) -> None:
-    """Gradients have four channels. One target has four and, before them, its count."""
-    values, width = grouped.codes.values, grouped.codes.width
-    for group in range(len(slots)):
-        if slots[group] < 0:
-            continue
-        sums = dense[slots[group]]
-        for entry in range(grouped.bounds[group], grouped.bounds[group + 1]):
-            row, added = _fetch_row(grouped, entry), grouped.amounts.amounts[_u(entry)]
-            if channels == 4:
-                for feature in range(width):
-                    add_four(sums, offsets[feature] + values[row + _u(feature)] * _u(4), added, 0)
-                continue
-            for feature in range(width):
-                place = offsets[feature] + values[row + _u(feature)] * _u(5)
-                sums[place] += 1
-                add_four(sums, place + _u(1), added, 1)
 
 
 @kernel

@@ -1,6 +1,7 @@
 """What one fit leaves with Spark and on its executors' disks, and the removal of it."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,6 +13,7 @@ from dtree_spark.spark.dataframes.partitions import SparkPartitions
 from dtree_spark.spark.dataframes.scratch import Scratch
 
 _SWEEPS = 4
+_KILLING_SECONDS = 8  # until then, a failed fit's tasks may still hold an executor's cores
 _PAUSE = 0.05  # seconds, so that no core takes the tasks that are meant for the others
 
 
@@ -44,11 +46,14 @@ class Scope(contextlib.ExitStack):
         with contextlib.suppress(Exception):  # a stopped application has removed them itself
             platform.describe(self.spark, "removing scratch files")
             cores, reached = platform.cores(self.spark), set[str]()
-            for attempt in range(1, _SWEEPS + 1):
-                if len(reached) >= platform.executors(self.spark):
+            waits = for_good and platform.context(self.spark) is not None
+            deadline = time.monotonic() + _KILLING_SECONDS * waits
+            for attempt in itertools.count(1):
+                is_late = attempt > _SWEEPS and time.monotonic() > deadline
+                if is_late or len(reached) >= platform.executors(self.spark):
                     break
                 tasks: SparkPartitions[Any] = SparkPartitions.of(
-                    self, [()] * cores * attempt, cores
+                    self, [()] * cores * min(attempt, _SWEEPS), cores
                 )
                 reached.update(tasks.run(sweep_slowly if attempt > 1 else sweep))
 

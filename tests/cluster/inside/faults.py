@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from dtree_spark import AdaBoostClassifier, DTreeError
+from dtree_spark import AdaBoostClassifier, DTreeError, GradientBoostingClassifier
 from tests.cluster import injection
 from tests.cluster.injection import cached, evict
 from tests.cluster.services import wait_until
@@ -50,7 +50,8 @@ def test_two_fits_at_once(fit):
 def test_a_task_fails_once_in_each_phase_and_blocks_are_evicted(spark, fit, monkeypatch, tmp_path):
     phases = ["sampling", "binning", "numbering", "level 0", "subtree"]
     for phase in phases:
-        injection.in_a_task(monkeypatch, phase, injection.fail, tmp_path / phase)
+        stage = int(phase == "numbering")  # whose first plan, of the files alone, is not run
+        injection.in_a_task(monkeypatch, phase, injection.fail, tmp_path / phase, stage)
     injection.on_the_driver(monkeypatch, "level 1:", lambda: evict(spark))
     assert fit.is_undisturbed()
     assert {path.name for path in tmp_path.iterdir()} == {*phases}
@@ -123,3 +124,11 @@ def test_an_executor_is_killed_in_each_phase(spark, fit, monkeypatch, tmp_path):
     newest = max(map(int, executors(spark)))
     assert fit.is_undisturbed()
     wait_until(lambda: str(newest + len(phases) + 1) in executors(spark))
+
+
+def test_an_executor_is_killed_in_the_middle_of_a_round(fit, monkeypatch, tmp_path):
+    """Its rows' scores go with it."""
+    boosted = GradientBoostingClassifier(numTrees=2, maxDepth=1, localMemoryInMB=0)
+    injection.in_a_task(monkeypatch, "round 1:", injection.kill_own_executor, tmp_path / "kills", 1)
+    assert saved(boosted.fit(fit.rows)) == saved(boosted.fit(fit.frame))
+    assert (tmp_path / "kills").exists()
