@@ -1,4 +1,4 @@
-"""Drop-ins for the trees and forests of `pyspark.ml`, with its parameters, columns and trees.
+"""Drop-ins for the trees and ensembles of `pyspark.ml`, with its parameters, columns and trees.
 
 docs/mllib.md lists what differs.
 """
@@ -12,9 +12,11 @@ from pyspark.ml import classification, regression
 from pyspark.ml.linalg import DenseVector
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.dropin import debug, saving
-from dtree_spark.dropin.stages import Fitted, Trainer, probabilities, raw_predictions
+from dtree_spark.dropin import binary, debug, iterations, margins, saving
+from dtree_spark.dropin.stages import BoostingTrainer, Compute, Fitted, Trainer
 from dtree_spark.dropin.summary import BinarySummary, Summary
+from dtree_spark.model.aggregation import Aggregation
+from dtree_spark.model.scorer import Scorer
 from dtree_spark.settings.algorithms import find_algorithm
 
 __all__ = [
@@ -22,6 +24,10 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressionModel",
     "DecisionTreeRegressor",
+    "GBTClassificationModel",
+    "GBTClassifier",
+    "GBTRegressionModel",
+    "GBTRegressor",
     "RandomForestClassificationModel",
     "RandomForestClassifier",
     "RandomForestRegressionModel",
@@ -47,7 +53,7 @@ class _Tree(Fitted):
         return self._header(depth=self.depth, numNodes=self.numNodes)
 
 
-class _Forest(Fitted):
+class _Ensemble(Fitted):
     _member: ClassVar[type[_Tree]]
     _trees: list[Any] | None = None
 
@@ -55,6 +61,8 @@ class _Forest(Fitted):
     def trees(self) -> list[Any]:
         if self._trees is None:
             model = self._predictor.model
+            if model.aggregation.kind == "sum":
+                model = replace(binary.as_regression(model), aggregation=Aggregation())
             members = (replace(model, trees=(tree,), training={}) for tree in model.trees)
             self._trees = [self._copyValues(self._member(member)) for member in members]
         return self._trees
@@ -66,7 +74,7 @@ class _Forest(Fitted):
 
     @property
     def treeWeights(self) -> list[float]:
-        return [1.0] * self.getNumTrees
+        return binary.tree_weights(self._predictor.model)
 
     @property
     def totalNumNodes(self) -> int:
@@ -86,11 +94,12 @@ class _Classifies(Fitted, classification.ProbabilisticClassificationModel):
         return self._predictor.model.outputs[0].stop
 
     def predictRaw(self, value: Any) -> DenseVector:
-        """A tree's class weights at the leaf, or the sum of a forest's probabilities."""
-        return self._one(partial(raw_predictions, self._is_forest), value)
+        """A tree's class weights at the leaf, the sum of a forest's probabilities, or for
+        boosting the margin, negated and as it is."""
+        return self._one(self._computations()[0], value)
 
     def predictProbability(self, value: Any) -> DenseVector:
-        return self._one(probabilities, value)
+        return self._one(self._computations()[1], value)
 
 
 class DecisionTreeClassificationModel(
@@ -106,7 +115,7 @@ class DecisionTreeRegressionModel(
 
 
 class RandomForestClassificationModel(  # type: ignore[misc]
-    _Forest, _Classifies, classification._RandomForestClassifierParams
+    _Ensemble, _Classifies, classification._RandomForestClassifierParams
 ):
     """A fitted RandomForestClassifier."""
 
@@ -147,11 +156,54 @@ class RandomForestClassificationModel(  # type: ignore[misc]
 
 
 class RandomForestRegressionModel(  # type: ignore[misc]
-    _Forest, regression.RegressionModel, regression._RandomForestRegressorParams
+    _Ensemble, regression.RegressionModel, regression._RandomForestRegressorParams
 ):
     """A fitted RandomForestRegressor."""
 
     _member = DecisionTreeRegressionModel
+
+
+class _Boosted(_Ensemble):
+    _member = DecisionTreeRegressionModel
+
+    def _losses(self, dataset: Any, loss: str) -> list[float]:
+        columns = self._value("labelCol"), self._value("weightCol")
+        return iterations.mean_losses(self.predictor.model, dataset, self._loss(loss), *columns)
+
+
+class GBTClassificationModel(_Boosted, _Classifies, classification._GBTClassifierParams):
+    """A fitted GBTClassifier."""
+
+    _margins: Scorer | None = None
+
+    def predict(self, value: Any) -> float:
+        return self._one(self._computations()[2], value)
+
+    def evaluateEachIteration(self, dataset: Any) -> list[float]:
+        """The mean loss after each tree."""
+        return self._losses(dataset, self.getLossType())
+
+    def __repr__(self) -> str:
+        return super().__repr__().replace("uid=", "uid = ", 1)
+
+    @property
+    def _scorer(self) -> Scorer:
+        model = self.predictor.model
+        if not self._margins or self._margins.model.vector != model.vector:
+            self._margins = Scorer(binary.as_regression(model))
+        return self._margins
+
+    def _computations(self) -> tuple[Compute, Compute, Compute]:
+        predictions = partial(margins.predictions, self.predictor.model.decision)
+        return margins.raw_predictions, margins.probabilities, predictions
+
+
+class GBTRegressionModel(_Boosted, regression.RegressionModel, regression._GBTRegressorParams):
+    """A fitted GBTRegressor."""
+
+    def evaluateEachIteration(self, dataset: Any, loss: str) -> list[float]:
+        """The mean "squared" or "absolute" loss after each tree."""
+        return self._losses(dataset, loss)
 
 
 class DecisionTreeClassifier(
@@ -187,13 +239,33 @@ class RandomForestRegressor(Trainer, regression.Regressor, regression._RandomFor
     _task, _model = "regression", RandomForestRegressionModel
 
 
+class GBTClassifier(
+    BoostingTrainer, classification.ProbabilisticClassifier, classification._GBTClassifierParams
+):
+    """Takes the keyword arguments of `pyspark.ml.classification.GBTClassifier`."""
+
+    _task, _model = "classification", GBTClassificationModel
+
+
+class GBTRegressor(BoostingTrainer, regression.Regressor, regression._GBTRegressorParams):
+    """Takes the keyword arguments of `pyspark.ml.regression.GBTRegressor`."""
+
+    _task, _model = "regression", GBTRegressionModel
+
+
 def save_for_mllib(model: Any, path: str | os.PathLike[str]) -> None:
     """Save any model or predictor of ours for `pyspark.ml` and Scala, or say why it cannot be."""
     held = saving.for_mllib(model, "ml")
     forest: Any = (
         RandomForestClassificationModel if held.is_classifier else RandomForestRegressionModel
     )
-    fitted = forest(held)._set(numTrees=len(held.trees)) if held.trees[1:] else forest._member(held)
+    if held.aggregation.kind == "sum":
+        boosted: Any = GBTClassificationModel if held.is_classifier else GBTRegressionModel
+        fitted = boosted(held)._set(maxIter=len(held.trees))
+    elif held.is_ensemble:
+        fitted = forest(held)._set(numTrees=len(held.trees))
+    else:
+        fitted = forest._member(held)
     fitted._set(featuresCol=held.vector, labelCol=held.labels[0].name)
     if (find_algorithm(held.algorithm).defaults | held.settings).get("impurity") == "entropy":
         fitted._set(impurity="entropy")

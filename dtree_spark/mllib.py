@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from dtree_spark.common.errors import ModelFileError
+from dtree_spark.common.errors import DTreeError, ModelFileError
 from dtree_spark.dropin import debug, points, reading, saving
-from dtree_spark.dropin.preset import Preset, grow
+from dtree_spark.dropin.preset import BoostingPreset, Preset, grow
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
@@ -21,11 +21,16 @@ from dtree_spark.predictor import Predictor
 __all__ = [
     "DecisionTree",
     "DecisionTreeModel",
+    "GradientBoostedTrees",
+    "GradientBoostedTreesModel",
     "RandomForest",
     "RandomForestModel",
     "save_for_mllib",
 ]
 _VOTE_BUCKETS = 16  # MLlib counts votes in a hash table, whose order breaks their ties
+_POINTS = {"api": "mllib", "labelCol": points.LABEL, "featuresCol": points.FEATURES}
+_LOSSES = {"logLoss": "logistic", "leastSquaresError": "squared", "leastAbsoluteError": "absolute"}
+_OWN_NAMES = {"maxIter": "numIterations", "stepSize": "learningRate"}  # of pyspark.ml's parameters
 
 
 class _Model:
@@ -51,8 +56,11 @@ class _Model:
     def load(cls, sc: Any, path: str | os.PathLike[str]) -> Self:
         """Open what MLlib or `save` wrote. With None for `sc`, from this machine without Spark."""
         model = reading.open_folder(Path(path)) if sc is None else saving.read(os.fspath(path))[0]
-        if cls is DecisionTreeModel and len(model.trees) > 1:
-            raise ModelFileError(f"{path} holds a forest.", "Open it with RandomForestModel.load.")
+        kind = _model_class(model)
+        is_lone_tree = kind is DecisionTreeModel and issubclass(cls, RandomForestModel)
+        if not issubclass(cls, kind) and not is_lone_tree:  # a forest may have one tree
+            name = kind.__name__
+            raise ModelFileError(f"{path} holds a {name}.", f"Open it with {name}.load.")
         return cls(model)
 
     @property
@@ -75,7 +83,7 @@ class DecisionTreeModel(_Model):
         return f"{self!r}\n{debug.tree_text(self.predictor.model)}"
 
 
-class RandomForestModel(_Model):
+class _Ensemble(_Model):
     def numTrees(self) -> int:
         return len(self.predictor.model.trees)
 
@@ -87,6 +95,14 @@ class RandomForestModel(_Model):
 
     def toDebugString(self) -> str:
         return f"{self!r}\n{debug.forest_text(self.predictor.model, 'mllib')}"
+
+
+class RandomForestModel(_Ensemble):
+    """What RandomForest trains."""
+
+
+class GradientBoostedTreesModel(_Ensemble):
+    """What GradientBoostedTrees trains."""
 
 
 class DecisionTree:
@@ -153,11 +169,45 @@ class RandomForest:
         return RandomForestModel(_train("regression", **locals()))
 
 
+class GradientBoostedTrees:
+    @classmethod
+    def trainClassifier(
+        cls,
+        data: Any,
+        categoricalFeaturesInfo: Mapping[int, int],
+        loss: str = "logLoss",
+        numIterations: int = 100,
+        learningRate: float = 0.1,
+        maxDepth: int = 3,
+        maxBins: int = 32,
+    ) -> GradientBoostedTreesModel:
+        """Labels are 0 or 1. `loss` is logLoss, leastSquaresError or leastAbsoluteError."""
+        return GradientBoostedTreesModel(_boost("classification", **locals()))
+
+    @classmethod
+    def trainRegressor(
+        cls,
+        data: Any,
+        categoricalFeaturesInfo: Mapping[int, int],
+        loss: str = "leastSquaresError",
+        numIterations: int = 100,
+        learningRate: float = 0.1,
+        maxDepth: int = 3,
+        maxBins: int = 32,
+    ) -> GradientBoostedTreesModel:
+        return GradientBoostedTreesModel(_boost("regression", **locals()))
+
+
 def save_for_mllib(model: Any, path: str | os.PathLike[str]) -> None:
     """Save any model or predictor of ours for `pyspark.mllib.tree`, or say why it cannot be."""
     held = saving.for_mllib(model, "mllib")
-    kind = RandomForestModel if len(held.trees) > 1 else DecisionTreeModel
-    kind(held).save(None, path)
+    _model_class(held)(held).save(None, path)
+
+
+def _model_class(model: Model) -> type[_Model]:
+    if model.aggregation.kind == "sum":
+        return GradientBoostedTreesModel
+    return RandomForestModel if model.is_ensemble else DecisionTreeModel
 
 
 def _train(task: str, cls: type, data: Any, **values: Any) -> Model:
@@ -165,9 +215,23 @@ def _train(task: str, cls: type, data: Any, **values: Any) -> Model:
         values |= {"forest": True, "bootstrap": values["numTrees"] != 1}
     if isinstance(values.get("minInfoGain"), int | float):  # no gain below 0 splits a node anyway
         values["minInfoGain"] = max(values["minInfoGain"], 0)
-    preset = Preset.from_mllib(
-        api="mllib", task=task, labelCol=points.LABEL, featuresCol=points.FEATURES, **values
-    )
+    return _grow(data, Preset.from_mllib(task=task, **_POINTS, **values))
+
+
+def _boost(task: str, cls: type, data: Any, loss: str, **values: Any) -> Model:
+    if loss not in _LOSSES:
+        remedy = f"Use {' or '.join(_LOSSES)}."
+        raise DTreeError(f"loss cannot be {loss!r}.", remedy, kind="setting", value=loss)
+    values |= {theirs: values.pop(own) for theirs, own in _OWN_NAMES.items()}
+    try:
+        preset = BoostingPreset.from_mllib(task=task, lossType=_LOSSES[loss], **_POINTS, **values)
+    except DTreeError as mistake:
+        name, _, rest = mistake.problem.partition(" ")
+        raise mistake.replace(problem=f"{_OWN_NAMES.get(name, name)} {rest}") from None
+    return _grow(data, preset)
+
+
+def _grow(data: Any, preset: Preset) -> Model:
     with points.open_points(data) as source:
         return grow(source, preset)
 

@@ -6,6 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from dtree_spark.common import ragged
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.model.columns import Column
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
 from dtree_spark.views.outline import preorder
@@ -41,6 +44,36 @@ class Sets(NamedTuple):
 
 def classes(count: int) -> tuple[float, ...]:
     return tuple(map(float, range(count)))
+
+
+def check_two_classes(label: str, present: list[float]) -> None:
+    if outside := [value for value in present if value not in (0, 1)]:
+        raise DTreeError(
+            f"The label {label!r} holds {float(min(outside)):g}, but MLlib's boosting has only the "
+            "classes 0 and 1.",
+            "Number two classes from 0, or use dtree_spark.GradientBoostingClassifier.",
+            column=label,
+        )
+
+
+def as_regression(model: Model) -> Model:
+    """A boosted model whose answer is the sum of its trees, before the link."""
+    return replace(
+        model,
+        labels=(Column(model.labels[0].name, "double"),),
+        aggregation=replace(model.aggregation, link="identity"),
+        decision=Decision(),
+    )
+
+
+def holds_classes(model: Model) -> bool:
+    """Whether its trees do. A boosted classifier's are regression trees."""
+    return model.is_classifier and model.aggregation.kind != "sum"
+
+
+def tree_weights(model: Model) -> list[float]:
+    is_summed = model.aggregation.kind == "sum"
+    return list((is_summed and model.aggregation.weights) or [1.0] * len(model.trees))
 
 
 def left_sets(tree: Tree, arities: np.ndarray) -> Sets:
@@ -81,6 +114,6 @@ def leaf_numbers(tree: Tree) -> np.ndarray:
 
 def predictions(model: Model, tree: Tree) -> np.ndarray:
     """Each node's class or mean."""
-    if not model.is_classifier:
+    if not holds_classes(model):
         return tree.values[:, 0].copy()
     return model.decide(model.leaf_values(tree)).astype(np.float64)

@@ -18,6 +18,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.dropin.difference import first_difference
 from dtree_spark.dropin.preparation import Preparation
+from dtree_spark.dropin.preset import BoostingPreset
 from dtree_spark.dropin.writing import MLLIB_DEPTH
 from dtree_spark.evaluation.metrics import Outcome
 from dtree_spark.learn.warm_up import filter_log
@@ -38,6 +39,7 @@ COLUMNS = (
 # What both sides are given, with MLlib's defaults.
 TREE = {"impurity": None, "maxDepth": 5, "maxBins": 32, "minInstancesPerNode": 1, "minInfoGain": 0}
 FOREST = {"numTrees": 20, "featureSubsetStrategy": "auto", "subsamplingRate": 1, "bootstrap": True}
+BOOSTING = {"numTrees": 20, "stepSize": 0.1, "featureSubsetStrategy": "all", "subsamplingRate": 1}
 _WARM_UP_ROWS = 1.2 * WHOLE_ROWS  # enough to take the paths that a large table takes
 _silence_log = partial(filter_log, lambda record: record.levelno >= logging.WARNING)
 type Contenders = dict[str, Callable[[DataFrame], Any]]  # by name, how each is fitted
@@ -67,7 +69,7 @@ def compare(
         {"name": name, "fit_seconds": took, "speed_up": seconds[0] / took} | _size(model) | quality
         for name, model, took, quality in zip(contenders, fitted, seconds, qualities, strict=True)
     ]
-    model, is_tree = preparation.model, "numTrees" not in shared
+    model, draws = preparation.model, _draws(shared, len(preparation.model.features))
     samples = rows > max(shared["maxBins"] ** 2, 10_000)
     texts = (tree.toDebugString for tree in fitted[:2])
     names = [column.name for column in model.features]
@@ -79,8 +81,30 @@ def compare(
         "settings": shared,
         "results": results,
         "mllib_samples": samples and any(c.categories is None for c in model.features),
-        "first_difference": first_difference(next(texts), next(texts), names) if is_tree else None,
+        "random_draws": draws,
+        "first_difference": None if draws else first_difference(next(texts), next(texts), names),
     }
+
+
+def _boosts(shared: dict[str, Any]) -> bool:
+    return "stepSize" in shared
+
+
+def _draws(shared: dict[str, Any], width: int) -> bool:
+    """Whether MLlib and the drop-in draw rows or features, each in its own way."""
+    if not _boosts(shared):
+        return "numTrees" in shared
+    preset = BoostingPreset.from_mllib(**_for_mllib(shared))
+    return preset.subsamplingRate < 1 or preset.drawn_features(width) < width
+
+
+def _for_mllib(shared: dict[str, Any]) -> dict[str, Any]:
+    values = dict(shared)
+    if _boosts(shared):
+        values["maxIter"] = values.pop("numTrees")
+    if "featureSubsetStrategy" in values:
+        values["featureSubsetStrategy"] = str(values["featureSubsetStrategy"])
+    return values
 
 
 def _split(frame: DataFrame, test_fraction: float, settings: Settings) -> list[DataFrame]:
@@ -100,6 +124,13 @@ def _shared_values(
 ) -> dict[str, Any]:
     is_ensemble = algorithm and "numTrees" in ALGORITHMS[algorithm].parameters
     defaults: dict[str, Any] = TREE | (FOREST if is_ensemble else {})
+    if algorithm and ALGORITHMS[algorithm].by_gradients:
+        defaults = TREE | BOOSTING
+        if preparation.model.is_classifier and (count := len(preparation.classes)) > 2:
+            raise DTreeError(
+                f"MLlib's boosting takes two classes, and {settings.labelCol!r} has {count:,}.",
+                "Compare forests, or use dtree-spark train.",
+            )
     given = settings.given() | {"seed": settings.seed}
     shared: dict[str, Any] = {
         name: given.get(name, defaults.get(name)) for name in (*defaults, "seed")
@@ -118,11 +149,9 @@ def _shared_values(
 def _on_vectors(preparation: Preparation, shared: dict[str, Any]) -> Contenders:
     """MLlib and the drop-in, which differ in nothing but the import."""
     classifies = preparation.model.is_classifier
-    name = "RandomForest" if "numTrees" in shared else "DecisionTree"
+    name = "GBT" if _boosts(shared) else "RandomForest" if "numTrees" in shared else "DecisionTree"
     name += "Classifier" if classifies else "Regressor"
-    values = shared | ({"weightCol": "weight"} if preparation.weight else {})
-    if "featureSubsetStrategy" in values:
-        values["featureSubsetStrategy"] = str(values["featureSubsetStrategy"])
+    values = _for_mllib(shared) | ({"weightCol": "weight"} if preparation.weight else {})
 
     def fit(module: Any, frame: DataFrame) -> Any:
         # Prepared anew, since that is a part of their time. The same rows give the same codes.
@@ -140,12 +169,14 @@ def _native(settings: Settings, algorithm: str | None, shared: dict[str, Any]) -
     contenders: Contenders = {}
     for record in records:
         values = shared | {"prune": "none", "maxBins": min(shared["maxBins"], 65_535)}
-        if "maxDepth" in record.defaults:  # on stumps, unless a depth is asked for
-            values["maxDepth"] = settings.maxDepth
+        if record.by_gradients:  # as many rounds as MLlib's, on as many rows
+            values["earlyStoppingRounds"] = 0
+        elif record.boosted:  # on stumps, unless a depth is asked for
+            values |= {"maxDepth": settings.maxDepth, "stepSize": settings.value("stepSize")}
         values = {k: v for k, v in values.items() if Settings.applies(k, record, settings.task)}
         estimator = estimator_for(Settings.of(algorithm=record.name, **columns, **values))
         contenders[record.title] = estimator.fit
-    if "numTrees" not in shared:
+    if "numTrees" not in shared or _boosts(shared):
         usual = Settings.of(algorithm=records[0].name, seed=settings.seed, **columns)
         contenders[f"{records[0].title}, its defaults"] = estimator_for(usual).fit
     return contenders

@@ -26,9 +26,9 @@ def tree_text(model: Model) -> str:
 
 
 def forest_text(model: Model, api: binary.Api) -> str:
-    weight = " (weight 1.0)" if api == "ml" else ""
+    weights = [f" (weight {java_number(w)})" * (api == "ml") for w in binary.tree_weights(model)]
     return "".join(
-        f"  Tree {number}{weight}:\n" + "".join(_lines(model, tree, 4))
+        f"  Tree {number}{weights[number]}:\n" + "".join(_lines(model, tree, 4))
         for number, tree in enumerate(model.trees)
     )
 

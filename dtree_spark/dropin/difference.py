@@ -11,9 +11,9 @@ _ROUNDING = 1e-9  # sums of fractional labels depend on their order
 
 def first_difference(theirs: str, ours: str, names: Sequence[str]) -> dict[str, Any] | None:
     """The splits that lead to the node, and what each tree has there. None if they are equal."""
-    path: list[str] = []
+    path: list[str] = []  # in an ensemble, it starts with the tree's heading
     for their_line, our_line in zip(theirs.splitlines()[1:], ours.splitlines()[1:], strict=False):
-        del path[len(their_line) - len(their_line.lstrip()) - 2 :]
+        path = [line for line in path if _indent(line) < _indent(their_line)]
         if not _same(their_line, our_line):
             return {
                 "path": [_by_name(line, names) for line in path],
@@ -22,6 +22,10 @@ def first_difference(theirs: str, ours: str, names: Sequence[str]) -> dict[str, 
             }
         path.append(their_line)
     return None
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _same(first: str, second: str) -> bool:
@@ -37,4 +41,6 @@ def _same(first: str, second: str) -> bool:
 def _by_name(line: str, names: Sequence[str]) -> str:
     if split := re.search(r"\(feature (\d+) (.*)\)", line):
         return f"{names[int(split[1])]} {split[2]}"
+    if heading := re.match(r" *Tree (\d+)", line):
+        return f"tree = {heading[1]}"
     return line.strip().replace("Predict:", "a leaf of")

@@ -1,7 +1,8 @@
 """MLlib's trees as a preset of the one learner."""
 
+import math
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import Tree
-from dtree_spark.settings.algorithms import MLLIB_FOREST, MLLIB_TREE, Algorithm
+from dtree_spark.settings.algorithms import MLLIB_BOOSTING, MLLIB_FOREST, MLLIB_TREE, Algorithm
 from dtree_spark.settings.parameters import Settings, parameter
 
 _MOST_BINS = 65_535
@@ -30,7 +31,7 @@ class Preset(Settings):
     pruneTree: bool = parameter(True, "Whether sibling leaves that predict the same are merged.")
 
     @classmethod
-    def from_mllib(cls, **values: Any) -> Preset:
+    def from_mllib(cls, **values: Any) -> Self:
         """From MLlib's parameters, some of which have a wider range there."""
         if isinstance(values["maxBins"], int):
             values["maxBins"] = min(values["maxBins"], _MOST_BINS)
@@ -69,6 +70,46 @@ class Preset(Settings):
         return replace(label, categories=binary.classes(count))
 
 
+class BoostingPreset(Preset):
+    maxIter: int = parameter(20, "The most trees.", ge=1, le=100_000)
+    stepSize: float = parameter(0.1, "The weight of each tree after the first.", gt=0, le=1)
+    lossType: Literal["logistic", "squared", "absolute"] = parameter("squared", "What is reduced.")
+    validationTol: float = parameter(0.01, "The least relative fall in the validation loss.", ge=0)
+
+    @classmethod
+    def from_mllib(cls, **values: Any) -> Self:
+        """The trees are regression trees whatever the task, and each is a forest of one."""
+        if (impurity := values.pop("impurity", None) or "variance").lower() != "variance":
+            raise DTreeError(
+                f"impurity {impurity!r} does not apply to boosting.",
+                "Use variance.",
+                kind="setting",
+            )
+        if (values.get("featureSubsetStrategy") or "auto").lower() == "auto":
+            values["featureSubsetStrategy"] = "all"
+        return super().from_mllib(**values)
+
+    @property
+    def record(self) -> Algorithm:
+        return MLLIB_BOOSTING
+
+    def holds_out(self, rows: float = math.inf) -> bool:
+        return bool(self.validationIndicatorCol)
+
+    def for_binning(self) -> dict[str, Any]:
+        later = ("maxIter", "lossType", "validationTol")
+        return {name: value for name, value in super().for_binning().items() if name not in later}
+
+    def for_file(self) -> dict[str, Any]:
+        own = {name: value for name, value in super().for_file().items() if name != "loss"}
+        return own | {"lossType": self.lossType}
+
+    def declared_label(self, label: Column, present: list[Any]) -> Column:
+        if label.is_number:
+            binary.check_two_classes(label.name, present)
+        return super().declared_label(replace(label, categories=binary.classes(2)), present)
+
+
 def grow(source: Source, preset: Preset) -> Model:
     return as_mllib(fit(source, preset), preset)
 
@@ -84,12 +125,13 @@ def as_mllib(model: Model, preset: Preset) -> Model:
         trees.append(
             binary.with_left_sets(tree, binary.left_sets(tree, arities), arities, preset.api)
         )
+    is_summed = model.aggregation.kind == "sum"
     votes = preset.forest and preset.api == "mllib" and model.is_classifier
     return replace(
         model,
         labels=(replace(label, type="double", categories=classes),),
         trees=tuple(trees),
-        aggregation=Aggregation("vote" if votes else "mean"),
+        aggregation=model.aggregation if is_summed else Aggregation("vote" if votes else "mean"),
     )
 
 

@@ -1,4 +1,4 @@
-"""Opens the folders in which MLlib saves trees and forests. Needs neither PySpark nor Java."""
+"""Opens the folders in which MLlib saves trees and ensembles. Needs neither PySpark nor Java."""
 
 import json
 import re
@@ -24,14 +24,15 @@ from dtree_spark.model.tree import LEAF, Tree
 
 OWN_FILE = "model.json"  # beside MLlib's files, with what they have no place for
 _MLLIB_MODEL = re.compile(
-    r"org\.apache\.spark\.(ml|mllib)\..*\.(DecisionTree|RandomForest)(Classification|Regression)?Model"
+    r"org\.apache\.spark\.(ml|mllib)\..*\.(DecisionTree|RandomForest|GBT|GradientBoostedTrees)"
+    r"(Classification|Regression)?Model"
 )
 
 
 class Folder(Protocol):
     def metadata(self) -> str: ...
 
-    def nodes(self) -> pa.Table: ...
+    def table(self, name: str) -> pa.Table: ...
 
     def own_file(self) -> bytes | None: ...
 
@@ -43,8 +44,8 @@ class LocalFolder(NamedTuple):
         parts = [part for part in self.path.glob("metadata/part-*") if part.is_file()]
         return "".join(part.read_text("utf-8") for part in parts)
 
-    def nodes(self) -> pa.Table:
-        return pq.read_table(self.path / "data")
+    def table(self, name: str) -> pa.Table:
+        return pq.read_table(self.path / name)
 
     def own_file(self) -> bytes | None:
         own = self.path / OWN_FILE
@@ -68,7 +69,7 @@ class _Nodes(NamedTuple):
 
 
 def open_folder(path: Path) -> Model:
-    """A saved model, or the one tree or forest in a saved pipeline or cross-validation."""
+    """A saved model, or the one tree or ensemble in a saved pipeline or cross-validation."""
     path = path / "bestModel" if (path / "bestModel").is_dir() else path
     stages = [
         stage
@@ -97,10 +98,16 @@ def read(folder: Folder, source: str) -> tuple[Model, dict[str, Any]]:
         if not (kind := _MLLIB_MODEL.fullmatch(metadata["class"])):
             raise ModelFileError(
                 f"{source} holds a {metadata['class'].rpartition('.')[2]}.",
-                "Give the folder of a trained decision tree or random forest.",
+                "Give the folder of a trained decision tree, random forest or boosted model.",
             )
         read_as = _ml_model if kind[1] == "ml" else _rdd_model
-        model = read_as(_columns(folder.nodes()), metadata)
+        model = read_as(_columns(folder.table("data")), metadata)
+        if kind[2] == "GBT":
+            ids, _, weights = folder.table("treesMetadata").columns  # their names vary by release
+            model = _summed(model, weights.take(pc.sort_indices(ids)).to_pylist(), kind[3])
+        elif kind[2] == "GradientBoostedTrees":
+            details = metadata["metadata"]
+            model = _summed(model, details["treeWeights"], details["algo"])
         check_model(model)
         return model, metadata
     except DTreeError:
@@ -115,6 +122,17 @@ def read(folder: Folder, source: str) -> tuple[Model, dict[str, Any]]:
         f"{source} is not a whole MLlib model: {reason}.",
         "Restore it from a copy, or save the model again.",
     )
+
+
+def _summed(model: Model, weights: list[float], task: str) -> Model:
+    """Boosting's, from a model of its regression trees."""
+    if not np.isfinite(weights).all():
+        raise ValueError("there is a fault in a tree's weight")
+    label, link = model.labels[0], "identity"
+    if task.lower() == "classification":
+        label, link = replace(label, categories=binary.classes(2)), "half-logit"
+    aggregation = Aggregation("sum", tuple(map(float, weights)), (0.0,), link)
+    return replace(model, labels=(label,), aggregation=aggregation)
 
 
 def _columns(table: pa.Table) -> dict[str, pa.Array]:
@@ -179,7 +197,7 @@ def _impurity(stats: np.ndarray, weight: np.ndarray, kind: str) -> np.ndarray:
 def _rdd_model(columns: dict[str, pa.Array], metadata: dict[str, Any]) -> Model:
     """This format records no counts, and neither the number of features nor that of classes."""
     forest = metadata.get("metadata")
-    is_classifier = (forest or metadata)["algo"].lower() == "classification"
+    is_classifier = (forest["treeAlgo"] if forest else metadata["algo"]).lower() == "classification"
     predicted, features = _numbers(columns["predict.predict"]), _numbers(columns["split.feature"])
     categories = columns["split.categories"]
     highest = np.zeros(len(features), int)

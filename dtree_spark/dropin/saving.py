@@ -32,9 +32,9 @@ class SparkFolder(NamedTuple):
         except AnalysisException:
             return ""
 
-    def nodes(self) -> pa.Table:
+    def table(self, name: str) -> pa.Table:
         try:
-            return self.spark.read.parquet(f"{self.path}/data").toArrow()
+            return self.spark.read.parquet(f"{self.path}/{name}").toArrow()
         except Exception as error:  # each store has errors of its own
             raise OSError from error
 
@@ -126,27 +126,30 @@ class MlWriter(EstimatorWriter):
             if params.get("maxDepth", 0) > writing.MLLIB_DEPTH:  # it checks this, and not the tree
                 params["maxDepth"] = writing.MLLIB_DEPTH
         counts = {"numFeatures": len(model.features)}
-        counts |= {"numClasses": model.outputs[0].stop} if model.is_classifier else {}
+        counts |= {"numClasses": model.outputs[0].stop} if binary.holds_classes(model) else {}
         undecided = model.with_thresholds(None)
         nodes = [writing.ml_nodes(undecided, tree) for tree in model.trees]
-        if name.startswith("RandomForest"):
+        if hasattr(type(self.instance), "trees"):
             nodes = [writing.member_nodes(*each) for each in enumerate(nodes)]
             counts["numTrees"] = len(model.trees)
-            self._write_table(f"{path}/treesMetadata", [_members(metadata, len(model.trees))])
+            self._write_table(f"{path}/treesMetadata", [_members(metadata, model)])
         self._write_table(f"{path}/data", nodes)
         self._write_metadata(path, metadata | counts)
 
 
-def _members(forest: dict[str, Any], count: int) -> pa.StructArray:
+def _members(forest: dict[str, Any], model: Model) -> pa.StructArray:
+    count, name = len(model.trees), "regression.DecisionTreeRegression"
+    if binary.holds_classes(model):
+        name = "classification.DecisionTreeClassification"
     params = forest["defaultParamMap"] | forest["paramMap"]
     tree = forest | {
-        "class": forest["class"].replace("RandomForest", "DecisionTree"),
+        "class": f"org.apache.spark.ml.{name}Model",
         "paramMap": {"impurity": params["impurity"]},
         "defaultParamMap": {},
     }
     described = [json.dumps(tree | {"uid": f"{forest['uid']}_{n}"}) for n in range(count)]
     numbers = pa.array(range(count), pa.int32())
-    return writing.struct(treeID=numbers, metadata=described, weights=[1.0] * count)
+    return writing.struct(treeID=numbers, metadata=described, weights=binary.tree_weights(model))
 
 
 class RddWriter(_Writer):
@@ -159,13 +162,15 @@ class RddWriter(_Writer):
             self._write_metadata(path, {"class": self._own_class()})
             return
         algo = "Classification" if model.is_classifier else "Regression"
-        if type(self.instance).__name__ == "RandomForestModel":
-            name = "model.RandomForestModel"
+        if hasattr(self.instance, "numTrees"):
+            name, strategy = "model.RandomForestModel", "Vote" if model.is_classifier else "Average"
+            if model.aggregation.kind == "sum":
+                name, strategy = "model.GradientBoostedTreesModel", "Sum"
             forest = {
                 "algo": algo,
-                "treeAlgo": algo,
-                "combiningStrategy": "Vote" if model.is_classifier else "Average",
-                "treeWeights": [1.0] * len(model.trees),
+                "treeAlgo": algo if binary.holds_classes(model) else "Regression",
+                "combiningStrategy": strategy,
+                "treeWeights": binary.tree_weights(model),
             }
             details: dict[str, Any] = {"metadata": forest}
         else:

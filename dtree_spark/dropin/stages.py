@@ -1,28 +1,34 @@
 """What the estimators and models of `dtree_spark.ml` have in common."""
 
 import inspect
-from collections.abc import Callable
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyspark.ml import Estimator
 from pyspark.ml.linalg import DenseVector, SparseVector
 from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLWritable
 
-from dtree_spark.dropin import binary, points, saving
-from dtree_spark.dropin.preset import Preset, as_mllib
-from dtree_spark.model.decision import Decision
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.dropin import outputs, points, saving
+from dtree_spark.dropin.preset import BoostingPreset, Preset, as_mllib
+from dtree_spark.dropin.validation import UnmarkedSample
+from dtree_spark.learn.fit import fit
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark import scoring
 from dtree_spark.spark.fitting import Fitting
-from dtree_spark.spark.outputs import DOUBLES, Output, as_lists
+from dtree_spark.spark.opening import open_table
+from dtree_spark.spark.outputs import DOUBLES, Output
 from dtree_spark.spark.params import setter, unknown_parameter
+
+type Compute = Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]
 
 
 class _Stage(Params, MLReadable, MLWritable):
@@ -49,10 +55,17 @@ class _Stage(Params, MLReadable, MLWritable):
         value = self.getOrDefault(name) if defined else None
         return None if value == "" else value
 
+    def _loss(self: Any, name: Any) -> str:
+        if (loss := str(name).lower()) not in self.supportedLossTypes:
+            remedy = f"Use {' or '.join(self.supportedLossTypes)}."
+            raise DTreeError(f"The loss cannot be {name!r}.", remedy, kind="setting", value=name)
+        return loss
+
 
 class Trainer(Fitting, _Stage):
     _task: ClassVar[str]
     _model: ClassVar[type[Fitted]]
+    _preset: ClassVar[type[Preset]] = Preset
 
     def __init__(self, **values: Any) -> None:
         super().__init__()
@@ -68,14 +81,32 @@ class Trainer(Fitting, _Stage):
         return saving.EstimatorWriter(self)
 
     def _settings(self) -> Preset:
-        names = Preset.model_fields.keys() & {param.name for param in self.params} - {"thresholds"}
-        values = {name: self._value(name) for name in names}
-        return Preset.from_mllib(task=self._task, forest="numTrees" in names, **values)
+        own = {param.name for param in self.params} - {"thresholds"}
+        values = {name: self._value(name) for name in self._preset.model_fields.keys() & own}
+        if "lossType" in values:
+            values["lossType"] = self._loss(values["lossType"])
+        return self._preset.from_mllib(task=self._task, forest="numTrees" in own, **values)
 
     def _fitted(self, model: Model) -> Any:
         model = as_mllib(model, self._settings())
         fitted = self._model(model.with_thresholds(self._value("thresholds")))
         return self._copyValues(fitted)._resetUid(self.uid)
+
+
+class BoostingTrainer(Trainer):
+    _preset = BoostingPreset
+
+    def _fit(self, dataset: Any) -> Any:
+        settings = self._settings()
+        with open_table(dataset) as source:
+            model = fit(UnmarkedSample(source) if settings.holds_out() else source, settings)
+        return self._fitted(model)
+
+    def fitMultiple(self: Any, dataset: Any, paramMaps: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+        """A shared table would take its thresholds from the validation rows too."""
+        if any(self.copy(values)._settings().holds_out() for values in paramMaps):
+            return Estimator.fitMultiple(self, dataset, paramMaps)
+        return super().fitMultiple(dataset, paramMaps)
 
 
 class Fitted(_Stage):
@@ -101,10 +132,10 @@ class Fitted(_Stage):
 
     def predict(self, value: Any) -> float:
         """As in MLlib, a single tree ignores its thresholds here."""
-        return self._one(partial(_prediction, self._is_forest), value)
+        return self._one(partial(outputs.prediction, self._is_forest), value)
 
     def predictLeaf(self, value: Any) -> Any:
-        return self._one(partial(_leaves, self._is_forest), value)
+        return self._one(partial(outputs.leaves, self._is_forest), value)
 
     def write(self) -> saving.MlWriter:
         return saving.MlWriter(self)
@@ -114,7 +145,13 @@ class Fitted(_Stage):
 
     @property
     def _is_forest(self) -> bool:
-        return hasattr(type(self), "numTrees")
+        """Or any other ensemble."""
+        return hasattr(type(self), "trees")
+
+    @property
+    def _scorer(self) -> Scorer:
+        """Whose answers the outputs are computed from."""
+        return self.predictor.scorer
 
     def _header(self, **sizes: int) -> str:
         model = self._predictor.model
@@ -123,75 +160,46 @@ class Fitted(_Stage):
         listed = ", ".join(f"{name}={size}" for name, size in sizes.items())
         return f"{type(self).__name__}: uid={self.uid}, {listed}"
 
-    def _one(
-        self, compute: Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array], value: Any
-    ) -> Any:
-        scorer = self.predictor.scorer
+    def _one(self, compute: Compute, value: Any) -> Any:
+        scorer = self._scorer
         cells = scorer.encoder.from_vectors(*points.pack_vectors([value]))
         made = compute(scorer, cells, scorer.answers(cells))[0].as_py()
         return DenseVector(made) if isinstance(made, list) else made
+
+    def _computations(self) -> tuple[Compute, Compute, Compute]:
+        """Of the raw prediction, the probabilities and the prediction."""
+        # MLlib's single tree also ignores its thresholds when it has only predictions to give.
+        is_forest = self._is_forest
+        decides = is_forest or self._value("rawPredictionCol") or self._value("probabilityCol")
+        return (
+            partial(outputs.raw_predictions, is_forest),
+            outputs.probabilities,
+            partial(outputs.prediction, bool(decides)),
+        )
 
     def _outputs(self) -> list[Output]:
         """In MLlib's order, and with its metadata, which evaluators and later stages read."""
         model, is_forest = self._predictor.model, self._is_forest
         classes = model.outputs[0].stop
-        # MLlib's single tree also ignores its thresholds when it has only predictions to give.
-        decides = is_forest or self._value("rawPredictionCol") or self._value("probabilityCol")
+        raw, shares, prediction = self._computations()
         by_class = {"ml_attr": {"num_attrs": classes}}
         nominal = {"ml_attr": {"type": "nominal", "num_vals": classes}}
         by_tree = {"ml_attr": {"num_attrs": len(model.trees)}} if is_forest else None
         possible = [
-            Output("rawPredictionCol", DOUBLES, partial(raw_predictions, is_forest), by_class),
-            Output("probabilityCol", DOUBLES, probabilities, by_class),
+            Output("rawPredictionCol", DOUBLES, raw, by_class),
+            Output("probabilityCol", DOUBLES, shares, by_class),
+            Output("predictionCol", "double", prediction, nominal if model.is_classifier else None),
+            Output("varianceCol", "double", outputs.variance),
             Output(
-                "predictionCol",
-                "double",
-                partial(_prediction, bool(decides)),
-                nominal if model.is_classifier else None,
-            ),
-            Output("varianceCol", "double", _variance),
-            Output(
-                "leafCol", DOUBLES if is_forest else "double", partial(_leaves, is_forest), by_tree
+                "leafCol",
+                DOUBLES if is_forest else "double",
+                partial(outputs.leaves, is_forest),
+                by_tree,
             ),
         ]
         return [out._replace(name=name) for out in possible if (name := self._value(out.name))]
 
     def _transform(self, dataset: Any) -> Any:
         if isinstance(dataset, pd.DataFrame):
-            return scoring.score_pandas(dataset, self.predictor.scorer, self._outputs())
-        return scoring.score(dataset, self.predictor.model, self._outputs())
-
-
-def probabilities(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
-    return as_lists(answers)
-
-
-def _prediction(
-    by_thresholds: bool, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray
-) -> pa.Array:
-    if not scorer.model.is_classifier:
-        return pa.array(answers[:, 0])
-    decision = scorer.model.decision if by_thresholds else Decision()
-    return pa.array(decision.decide(answers).astype(np.float64))
-
-
-def raw_predictions(
-    is_forest: bool, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray
-) -> pa.Array:
-    if is_forest:
-        return as_lists(answers * len(scorer.model.trees))
-    return as_lists(scorer.model.trees[0].stats.take(scorer.ends(cells), axis=0))
-
-
-def _variance(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
-    return pa.array(scorer.model.trees[0].impurity[scorer.ends(cells)])
-
-
-def _leaves(is_forest: bool, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:
-    found = [leaves[scorer.ends(cells, tree)] for tree, leaves in enumerate(_leaf_numbers(scorer))]
-    return as_lists(np.column_stack(found)) if is_forest else pa.array(found[0])
-
-
-@lru_cache(maxsize=1)
-def _leaf_numbers(scorer: Scorer) -> list[np.ndarray]:
-    return list(map(binary.leaf_numbers, scorer.model.trees))
+            return scoring.score_pandas(dataset, self._scorer, self._outputs())
+        return scoring.score(dataset, self._scorer.model, self._outputs())

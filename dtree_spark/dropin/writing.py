@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dtree_spark.common import ragged
 from dtree_spark.dropin import binary
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.tree import STOP, Tree
@@ -18,13 +19,16 @@ MLLIB_DEPTH = 30
 
 def obstacle(model: Model, api: binary.Api) -> tuple[str, str] | None:
     """Why MLlib could not predict as the model does, with a remedy. None if it could."""
-    if model.aggregation.kind == "sum" or model.decision.costs:
-        return "it sums its trees or decides by costs", "Train a tree or a forest without them"
+    if model.decision.costs:
+        return "it decides by costs", "Train it without them"
     if len(model.labels) > 1:
         return "it predicts several labels", "Train one model for each"
-    if len(set(model.aggregation.weights or ())) > 1:
+    if model.aggregation.kind == "sum":
+        if found := _boosting_obstacle(model, api):
+            return found
+    elif len(set(model.aggregation.weights or ())) > 1:
         return "its trees have different weights", "Train a forest instead"
-    if model.is_classifier and len(model.trees) > 1:
+    elif model.is_classifier and len(model.trees) > 1:
         if (model.aggregation.kind == "vote") != (api == "mllib"):
             other = "mllib" if api == "ml" else "ml"
             return f"forests of pyspark.{api} vote in another way", f"Save it for pyspark.{other}"
@@ -55,12 +59,28 @@ def obstacle(model: Model, api: binary.Api) -> tuple[str, str] | None:
     return None
 
 
+def _boosting_obstacle(model: Model, api: binary.Api) -> tuple[str, str] | None:
+    label, link = model.labels[0], model.aggregation.link
+    if link == "softmax":
+        count = len(label.categories or ())
+        return f"MLlib's boosting has two classes, and not {count}", "Train a forest instead"
+    if link == "log":
+        return "it predicts the exponential of its trees' sum", "Train it with another loss"
+    if model.is_classifier and _as_numbers(label)[1].tolist() != [0, 1]:
+        return "MLlib's boosting has only the classes 0 and 1", "Number them so before training"
+    if api == "mllib" and model.decision.thresholds:
+        return "boosting in pyspark.mllib has no thresholds", "Train it without them"
+    return None
+
+
 def _name(model: Model, tree: Tree, where: np.ndarray) -> str:
     return repr(model.features[tree.feature[where][0]].name)
 
 
 def on_vectors(model: Model, api: binary.Api) -> Model:
     """The same trees, for one vector of the features, with classes and categories as numbers."""
+    is_summed = model.aggregation.kind == "sum"
+    model = _without_base_score(model) if is_summed else model
     features, places = zip(*map(_as_numbers, model.features), strict=True)
     label, classes = _as_numbers(model.labels[0])
     label = replace(label, type="double")
@@ -73,7 +93,7 @@ def on_vectors(model: Model, api: binary.Api) -> Model:
         features=features,
         labels=(label,),
         vector=model.vector or "features",
-        aggregation=replace(model.aggregation, weights=None),
+        aggregation=model.aggregation if is_summed else replace(model.aggregation, weights=None),
         decision=replace(model.decision, thresholds=thresholds),
     )
     before, after = np.array([*map(len, places), 0]), result.arities
@@ -83,9 +103,27 @@ def on_vectors(model: Model, api: binary.Api) -> Model:
         owners = ragged.owners(left.sizes)
         members = numbers[ragged.offsets(before)[tree.feature[owners]] + left.members]
         tree = binary.with_left_sets(tree, binary.Sets.of(owners, members, len(tree)), after, api)
-        stats = _spread(tree.stats, classes, 0) if model.is_classifier else tree.stats
-        trees.append(replace(tree, stats=stats, counts=tree.counts[:, :0]))
+        if binary.holds_classes(model):
+            stats = tree.stats
+            if tree.values.size:  # clipped by constraints; MLlib has only the classes' weights
+                stats = tree.values * stats.sum(axis=1, keepdims=True)
+            tree = replace(tree, stats=_spread(stats, classes, 0), values=tree.values[:, :0])
+        trees.append(replace(tree, counts=tree.counts[:, :0]))
     return replace(result, trees=tuple(trees))
+
+
+def _without_base_score(model: Model) -> Model:
+    """MLlib has none, so it goes into the first tree. Its margin is half the log-odds."""
+    aggregation, weights = model.aggregation, binary.tree_weights(model)
+    first, *later = model.trees
+    first = replace(first, values=first.values + (aggregation.base_score or [0])[0] / weights[0])
+    factor = 0.5 if aggregation.link == "logit" else 1.0
+    link = "half-logit" if model.is_classifier else "identity"
+    return replace(
+        model,
+        trees=tuple(replace(tree, values=tree.values * factor) for tree in (first, *later)),
+        aggregation=Aggregation("sum", tuple(weights), (0.0,), link),
+    )
 
 
 def _as_numbers(column: Column) -> tuple[Column, np.ndarray]:
@@ -120,7 +158,7 @@ def ml_nodes(model: Model, tree: Tree) -> pa.StructArray:
     operands = np.repeat(tree.threshold, sizes)
     operands[np.isnan(operands)] = left.members
     stats = tree.stats
-    if not model.is_classifier:
+    if not binary.holds_classes(model):
         means = tree.values[:, 0]
         stats = np.column_stack([np.ones(len(tree)), means, tree.impurity + means**2])
         stats *= tree.weight[:, None]
@@ -148,7 +186,7 @@ def rdd_nodes(model: Model, number: int) -> pa.StructArray:
         splits = level[~leaves[level]]
         ids[tree.children(splits)] = (2 * ids[splits, None] + [0, 1]).ravel()
     predicted, shares = binary.predictions(model, tree), np.full(len(tree), -1.0)
-    if model.is_classifier:
+    if binary.holds_classes(model):
         shares = tree.leaf_values()[np.arange(len(tree)), predicted.astype(int)]
     return struct(
         treeId=_ints(np.full(len(tree), number)),

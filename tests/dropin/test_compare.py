@@ -51,6 +51,15 @@ def test_forests_are_compared_on_a_regression(spark, messy, capsys):
     assert all(0 < each["rmse"] < 2.5 for each in results)
 
 
+def test_boosting_is_compared_tree_by_tree(spark, messy, capsys):
+    flags = "--drop price --algorithm boosting --num-trees 2 --max-depth 1 --step-size 0.5 --json"
+    assert main(["compare", messy, *flags.split()]) == 0
+    report = json.loads(capsys.readouterr().out)
+    theirs, ours, native, _ = report["results"]
+    assert (ours["agreement"], ours["nodes"], theirs["nodes"], native["nodes"]) == (1, 6, 6, 6)
+    assert (report["random_draws"], report["first_difference"]) == (False, None)
+
+
 @pytest.mark.parametrize("flags", ["--test-fraction 1", "--repeats 0", "--prune none"])
 def test_a_wrong_flag_is_named(flags, capsys):
     assert main(["compare", "example:weather", *flags.split()]) == 2

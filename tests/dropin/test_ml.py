@@ -33,6 +33,9 @@ def test_parameters_and_defaults_are_mllibs(spark, name):
     theirs, ours = original(name)(), getattr(ml, name)()
     assert defaults(ours) == defaults(theirs) | {"seed": 1}
     keywords = {name: p.default for name, p in inspect.signature(original(name)).parameters.items()}
+    keywords.pop(
+        "validationTol", None
+    )  # GBTRegressor's signature has another than the one in force
     assert defaults(getattr(ml, name)(**keywords)) == defaults(ours)
     assert ours.setMaxDepth(7).setLeafCol("leaf").getMaxDepth() == 7
 

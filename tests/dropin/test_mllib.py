@@ -13,7 +13,7 @@ from tests.dropin.tables import body, mixed_case
 GOOD = [LabeledPoint(0, [0, 1]), LabeledPoint(1, [1, 2])]
 
 
-@pytest.mark.parametrize("name", ["DecisionTree", "RandomForest"])
+@pytest.mark.parametrize("name", ["DecisionTree", "RandomForest", "GradientBoostedTrees"])
 @pytest.mark.parametrize("method", ["trainClassifier", "trainRegressor"])
 def test_signatures_are_mllibs(name, method):
     def signature(module):

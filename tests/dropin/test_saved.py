@@ -104,7 +104,7 @@ def looped(nodes):
         (lambda folder: rewrite(folder, lambda nodes: nodes[:-1]), "some of its nodes are absent"),
         (lambda folder: rewrite(folder, looped), "do not make a tree"),
         (lambda folder: replace_text(folder, '"numFeatures":4', '"numFeatures":1'), "not a whole"),
-        (lambda folder: replace_text(folder, "DecisionTree", "GBT"), "a GBTClassificationModel"),
+        (lambda folder: replace_text(folder, "DecisionTree", "FM"), "a FMClassificationModel"),
     ],
 )
 def test_a_damaged_folder_is_refused(saved, tmp_path, damage, message):

@@ -18,13 +18,13 @@ _SETTINGS = {
     "algorithm", "task", "labelCol", "featureCols", "dropCols", "categoricalCols", "featuresCol",
     "categoricalFeaturesInfo", "weightCol", "impurity", "maxDepth", "maxBins",
     "minInstancesPerNode", "minInfoGain", "numTrees", "featureSubsetStrategy", "subsamplingRate",
-    "bootstrap", "seed",
+    "bootstrap", "stepSize", "seed",
 }  # fmt: skip
 _LONGEST_TEST = 120
 
 
 class Options(TableOptions):
-    """Here the settings default to MLlib's: depth 5, 32 bins, and 20 trees in a forest.
+    """Here the settings default to MLlib's: depth 5, 32 bins, and 20 trees in an ensemble.
     Without --algorithm or --num-trees, CART, ID3 and C4.5 all take part."""
 
     test_fraction: float = flag("The share to hold out.", default=0.2, ge=0, lt=1)
@@ -91,10 +91,11 @@ def _as_text(report: dict[str, Any]) -> str:
 
 
 def _verdict(report: dict[str, Any]) -> list[str]:
-    if "numTrees" in report["settings"]:
-        return ["Each forest makes its own random draws, so their trees differ."]
+    if report["random_draws"]:
+        return ["Each ensemble makes its own random draws, so their trees differ."]
+    is_boosted = "numTrees" in report["settings"]
     if not (difference := report["first_difference"]):
-        return ["The drop-in's tree is the same as MLlib's."]
+        return [f"The drop-in's {'trees are' if is_boosted else 'tree is'} the same as MLlib's."]
     *path, theirs, ours = (
         printable(test if len(test) <= _LONGEST_TEST else f"{test[:_LONGEST_TEST]}...")
         for test in (*difference["path"], difference["mllib"], difference["drop_in"])
@@ -103,6 +104,8 @@ def _verdict(report: dict[str, Any]) -> list[str]:
         "On so many rows MLlib takes its thresholds from a random sample, which also changes its "
         "own tree from one partitioning to another."
         if report["mllib_samples"]
+        else "Boosting fits fractional targets, where rounding decides between equal splits."
+        if is_boosted
         else "Rounding can decide a tie under entropy, or with fractional labels or weights."
     )
     return [
