@@ -58,7 +58,9 @@ def mean_losses(model: Model, table: Any, loss: str, label: str, weight: str | N
         frame = schema.select(fed.frame, [*fed.inputs, *(fed.names[name] for name in names)])
         cores = platform.cores(table.sparkSession)
         with opening.job_scope(table.sparkSession) as scope:
-            spread = SparkPartitions(frame.coalesce(cores), read, cores, cores, scope)
+            spread: SparkPartitions[np.ndarray] = SparkPartitions(
+                frame.coalesce(cores), read, cores, cores, scope
+            )
             parts = spread.run(lambda found: [sum(found, np.zeros(1))])
     total = sum(parts, np.zeros(1))
     if not total[-1]:
