@@ -17,6 +17,7 @@ from dtree_spark.views.conditions import Condition
 
 _EXACT_INTEGERS = 2**53
 _COMPILED_CHARACTERS = 5000
+_PLANNED_CHARACTERS = 50_000
 _MOST_ARGUMENTS = 100  # SQLite's functions take 127
 _CHAIN = 24  # the terms that are added or multiplied without brackets
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -111,8 +112,20 @@ class Dialect:
             parts = [f"({sign.join(parts[at : at + _CHAIN])})" for at in starts]
         return sign.join(parts)
 
+    def long_sum(self, terms: list[str]) -> str:
+        return f"({self.chain(terms, '\n+ ')})"
+
     def finish(self, expression: str) -> str:
         return expression
+
+
+class _DuckDB(Dialect):
+    def long_sum(self, terms: list[str]) -> str:
+        """Planning a long expression is slow, and several times less so in a function's body."""
+        total = super().long_sum(terms)
+        if len(total) < _PLANNED_CHARACTERS:
+            return total
+        return f'list_transform([0], lambda "unused #1": {total})[1]'
 
 
 class _Spark(Dialect):
@@ -176,7 +189,7 @@ DIALECTS = {
         binding="transform(array(array({values})), scores -> {body})[0]",
         bound="scores[{}]",
     ),
-    "duckdb": Dialect("duckdb"),
+    "duckdb": _DuckDB("duckdb"),
     "sqlite": _SQLite(
         "sqlite",
         double="REAL",

@@ -122,7 +122,7 @@ class _Writer:
         terms = [[dialect.number(base)] for base in aggregation.base_score or ()]
         for tree in range(len(self.votes)):
             terms[aggregation.score_of(tree)].append(self._term(tree, 0))
-        scores = [f"({dialect.chain(each, '\n+ ')})" for each in terms]
+        scores = list(map(dialect.long_sum, terms))
         if self.model.is_classifier:
             return links.class_scores(dialect, aggregation.link, scores)
         return scores
@@ -147,7 +147,7 @@ class _Writer:
 
     def _mean(self, terms: list[str]) -> str:
         is_short = len(terms) <= _MOST_IN_ORDER
-        total = "\n+ ".join(terms) if is_short else self.dialect.chain(terms, "\n+ ")
+        total = "\n+ ".join(terms) if is_short else self.dialect.long_sum(terms)
         if self.total_weight == 1 and len(terms) == 1:
             return total
         return f"(({total}) / {self.dialect.number(float(self.total_weight))})"
