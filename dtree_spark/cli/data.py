@@ -42,7 +42,7 @@ def with_training_table[Result](
     uses_catalog = bool(test and files.table_name(test, options.read_options.format))
 
     def load_kernels() -> None:
-        warm_up.fit_toy_table(settings.algorithm, settings.task)
+        warm_up.fit_toy_table(settings)
 
     return _on_spark(options, source, work, None, verbatim, uses_catalog, load_kernels)
 

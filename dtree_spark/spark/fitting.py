@@ -6,9 +6,11 @@ from typing import Any
 
 from pyspark.ml import Estimator
 
+from dtree_spark.learn import warm_up
 from dtree_spark.learn.fit import binning_groups, fit, fit_alike
 from dtree_spark.model.model import Model
 from dtree_spark.settings.parameters import Settings
+from dtree_spark.spark.dataframes.source import SparkSource
 from dtree_spark.spark.opening import open_table
 
 
@@ -25,6 +27,8 @@ class Fitting:
     def _fit(self, dataset: Any) -> Any:
         settings = self._settings()
         with open_table(dataset) as source:
+            if isinstance(source, SparkSource) and source.is_large():
+                warm_up.start(settings, any(c.type == "string" for c in source.columns))
             model = fit(source, settings)
         return self._fitted(model)
 

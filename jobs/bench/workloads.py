@@ -211,7 +211,7 @@ WORKLOADS: list[Race | Cost] = [
          BOOSTED_FLIGHTS, ScikitLearn(AIRLINE, *LIGHTGBM)),
     Race("flights-xgboost", "The same", BOOSTED_FLIGHTS, ScikitLearn(AIRLINE, *XGBOOST)),
     Race("boosting-predict", "`predictor.predict`, 1M rows, 100 boosted trees",
-         *map(PredictingAll.of, SCORED)),
+         PredictingAll.of(SCORED[0]), PredictingAll.of(SCORED[1])),
     Race("points", "500k cached LabeledPoints through `dtree_spark.mllib`, depth 18",
          FromPoints(numeric(500_000), "dtree_spark.mllib.DecisionTree", {"maxDepth": 18}),
          FromPoints(numeric(500_000), "pyspark.mllib.tree.DecisionTree", {"maxDepth": 18})),

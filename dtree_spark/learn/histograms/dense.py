@@ -106,7 +106,7 @@ def add_entry(sums: np.ndarray, start: int, added: RowStats, entry: int, sign: i
 
 
 @inlined
-def _fetch_row(grouped: GroupedRows, entry: int) -> np.uint64:
+def _fetch_row(grouped: GroupedRows, entry: Any) -> np.uint64:
     """Where the entry's codes start. Those of a later entry start on their way from memory."""
     values, width, rows = grouped.codes.values, grouped.codes.width, grouped.rows
     ahead = rows[_u(min(entry + _AHEAD, len(rows) - 1))] * width

@@ -1,6 +1,7 @@
 """A DataFrame as a source of training rows."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -68,6 +69,11 @@ class SparkSource(Source):
     def first_values(self, name: str, rows: int) -> list[Any]:
         frame, names = schema.by_position(self.frame)
         return [row[0] for row in frame.selectExpr(names[name]).limit(rows).collect()]
+
+    def is_large(self) -> bool:
+        """By Spark's estimate, where it gives one."""
+        # Of a new frame, since the user's would remember the plan even if it were cached later.
+        return spill.LARGE_BYTES < platform.estimated_bytes(self.frame.select("*")) < math.inf
 
     def shortcut(self, roles: Roles, room: int) -> contextlib.AbstractContextManager[Source | None]:
         frame, names = schema.by_position(self.frame)

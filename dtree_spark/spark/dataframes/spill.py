@@ -20,7 +20,7 @@ from dtree_spark.spark.dataframes.partitions import SparkPartitions
 _COSTLY = re.compile(r"Join|Cartesian|Aggregate|Window|Python|Pandas|InArrow|UDF\(|JDBCRelation")
 # Costly for each row, which matters only where there are many.
 _SLOW = re.compile(r"Exchange|Generate|Sort|FileScan (csv|json|xml|avro|text)|Batched: false")
-_LARGE_BYTES = 16 << 20
+LARGE_BYTES = 16 << 20
 _RAW_PER_BINNED = 6  # bytes of a table for each that its binned rows need
 
 
@@ -30,7 +30,7 @@ def is_worthwhile(frame: DataFrame, room: int) -> bool:
     if _COSTLY.search(plan):
         return True
     size = platform.estimated_bytes(frame)
-    return size > _LARGE_BYTES and (size <= _RAW_PER_BINNED * room or bool(_SLOW.search(plan)))
+    return size > LARGE_BYTES and (size <= _RAW_PER_BINNED * room or bool(_SLOW.search(plan)))
 
 
 @dataclass
