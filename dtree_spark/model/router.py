@@ -13,6 +13,7 @@ from dtree_spark.model.tree import BLEND, Tree
 _TILE = 256
 _AHEAD = 24  # rows between asking for a cell and needing it
 _TABLED_BYTES = 1 << 18
+_MOST_STEPS = 1 << 17  # in a table of them, which must stay in the processor's cache
 _PART_ENTRIES = 1 << 18
 _u = np.uint32  # an unsigned index needs no check for counting from the end
 
@@ -104,6 +105,10 @@ def route_in_parts(
     """
     absent = np.nan if cells.values.dtype.kind == "f" else 0.0
     cells = cells._replace(values=read_only(cells.values))
+    if (steps := _steps(splits, cells, len(assigned.rows))) is not None:
+        _follow(steps, splits.feature.clip(0), cells, assigned.rows, assigned.nodes)
+        yield assigned
+        return
     tile = np.empty(_TILE, np.uint32), np.empty(_TILE)
     settled: list[RowAssignments] = []
     waiting: list[RowAssignments] = []
@@ -139,6 +144,24 @@ def split_values(splits: Splits, cells: FeatureMatrix, assigned: RowAssignments)
     cells = cells._replace(values=read_only(cells.values))
     _look_up(cells, assigned.rows, splits.feature[assigned.nodes], found)
     return found
+
+
+def _steps(splits: Splits, cells: FeatureMatrix, rows: int) -> np.ndarray | None:
+    """For many rows of codes in a small tree, each node's way for each code is worked out first."""
+    nodes, is_codes = len(splits.feature), cells.values.dtype.kind == "u" and not cells.is_sparse
+    if (
+        not is_codes
+        or rows < 64 * nodes
+        or not cells.width
+        or cells.values.itemsize > 2
+        or (splits.missing == BLEND).any()
+    ):
+        return None
+    codes = 256 if cells.values.itemsize == 1 else int(cells.values.max()) + 1
+    if nodes * codes > min(rows, _MOST_STEPS):
+        return None
+    _fill_steps(splits, steps := np.empty((nodes, codes), np.uint32))
+    return steps
 
 
 def _divide(splits: Splits, assigned: RowAssignments) -> RowAssignments:
@@ -200,6 +223,43 @@ def _descend(
                 moving[_u(count)] = place = moving[_u(turn)]
                 count += splits.feature[_u(nodes[place])] >= 0
     return waiting
+
+
+@kernel
+def _fill_steps(splits: Splits, steps: np.ndarray) -> None:
+    """Twice the next node, plus 1 if the row goes on from there."""
+    for node in range(len(steps)):
+        for code in range(steps.shape[1]):
+            steps[node, code] = 2 * node
+        for code in range(steps.shape[1] if splits.feature[node] >= 0 else 0):
+            branch = _branch(splits, _u(node), np.float64(code), 0.0)
+            if branch >= 0:
+                child = splits.first_child[node] + branch
+                steps[node, code] = 2 * child + (splits.feature[child] >= 0)
+
+
+@kernel
+def _follow(
+    steps: np.ndarray,
+    features: np.ndarray,
+    cells: FeatureMatrix,
+    rows: np.ndarray,
+    nodes: np.ndarray,
+) -> None:
+    values = cells.values
+    for start in range(0, len(rows), _TILE):
+        own, at, goes_on = rows[start : start + _TILE], nodes[start : start + _TILE], True
+        while goes_on:
+            seen = _u(0)
+            for entry in range(len(own)):
+                node = _u(at[entry])
+                code = values[
+                    np.uint64(own[entry] * cells.row_step + features[node] * cells.column_step)
+                ]
+                step = steps[node, code]
+                at[entry] = step >> 1
+                seen |= step
+            goes_on = seen & 1 != 0
 
 
 @inlined

@@ -46,14 +46,13 @@ def group(
     assigned: RowAssignments, group_of: np.ndarray, groups: int
 ) -> tuple[RowAssignments, np.ndarray]:
     """Sort entries by the group of their node, dropping those of group -1. Also gives bounds."""
-    bounds, size = np.zeros(groups + 3, np.int64), len(assigned.rows)
+    bounds, size = np.zeros(groups + 2, np.int64), len(assigned.rows)
     fractions = np.empty(0) if assigned.fractions is None else assigned.fractions
     out = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(len(fractions))
-    # The dropped ones are sorted last, since a jump over them would often be mispredicted.
-    group_of = np.where(group_of < 0, groups, group_of).astype(np.uint32)
-    _counting_sort((assigned.rows, assigned.nodes, fractions), group_of, bounds, out)
+    entries = assigned.rows, assigned.nodes, fractions
+    _counting_sort(entries, group_of, np.empty(size, np.uint32), bounds, out)
     kept = RowAssignments(out[0], out[1], None if assigned.fractions is None else out[2])
-    return kept.take(slice(bounds[groups])), bounds[: groups + 1]
+    return kept.take(slice(bounds[-1])), bounds[:-1]
 
 
 def zeros(histograms: int, size: int) -> np.ndarray:
@@ -78,20 +77,31 @@ def count(grouped: GroupedRows, slots: np.ndarray, bins: Bins, dense: np.ndarray
 
 
 @kernel
-def _counting_sort(assigned: tuple, group_of: np.ndarray, bounds: np.ndarray, out: tuple) -> None:
+def _counting_sort(
+    assigned: tuple, group_of: np.ndarray, kept: np.ndarray, bounds: np.ndarray, out: tuple
+) -> None:
     rows, nodes, fractions = assigned
     sorted_rows, sorted_nodes, sorted_fractions = out
-    for entry in range(len(nodes)):
-        bounds[group_of[_u(nodes[entry])] + _u(2)] += 1
+    count = 0
+    for entry in range(len(nodes)):  # without a jump, which would often be mispredicted
+        kept[_u(count)] = entry
+        count += group_of[_u(nodes[entry])] >= 0
+    is_one = len(bounds) == 3  # then each addition would have to wait for the last
+    for entry in kept[: 0 if is_one else count]:
+        bounds[_u(group_of[_u(nodes[entry])] + 2)] += 1
     for group in range(2, len(bounds)):
         bounds[group] += bounds[group - 1]
-    for entry in range(len(nodes)):
-        after = group_of[_u(nodes[entry])] + _u(1)
-        place = _u(bounds[after])
-        bounds[after] += 1
+    for turn in range(count):
+        entry, place = kept[turn], _u(turn)
+        if not is_one:
+            after = _u(group_of[_u(nodes[entry])] + 1)
+            place = _u(bounds[after])
+            bounds[after] += 1
         sorted_rows[place], sorted_nodes[place] = rows[entry], nodes[entry]
         if len(fractions):
             sorted_fractions[place] = fractions[entry]
+    if is_one:
+        bounds[1] = bounds[2] = count
 
 
 @inlined
@@ -142,11 +152,10 @@ def _count_tile(
         one, two = sums[offsets[feature] :], sums[offsets[feature + 1] :]
         three, four = sums[offsets[feature + 2] :], sums[offsets[feature + 3] :]
         for entry in range(_u(start), _u(stop)):
-            at = (
-                _u(rows[entry] * width + feature)
-                if feature
-                else _fetch_row(grouped, np.int64(entry))
-            )
+            if feature:
+                at = _u(rows[entry] * width + feature)
+            else:
+                at = _fetch_row(grouped, np.int64(entry))
             first = _u(slots[entry, _u(label)] if span == 1 else 0)
             codes = values[at], values[at + _u(1)], values[at + _u(2)], values[at + _u(3)]
             _add(one, first + codes[0] * channels, amounts, entry, span)

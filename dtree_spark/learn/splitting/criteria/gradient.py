@@ -125,6 +125,7 @@ def _round(
     for entry in range(len(out)):
         row, tree = np.uint64(rows[entry]), np.uint64(tree_of[np.uint64(nodes[entry])])
         weight = weights[row] * per_weight if len(weights) else 1.0
+        gradient, hessian = labels[row, tree, 0], labels[row, tree, 1]
         out[entry, 0], out[entry, 1] = 1, np.int64(weight * of_weight)
-        out[entry, 2] = np.int64(weight * of_gradient * labels[row, tree, 0])
-        out[entry, 3] = np.int64(weight * of_hessian * labels[row, tree, 1])
+        out[entry, 2] = np.int64(weight * of_gradient * gradient)
+        out[entry, 3] = np.int64(weight * of_hessian * hessian)
