@@ -9,6 +9,13 @@ from typing import Any, Literal, Self
 # `label`: numbers where classes are expected. `row`, `quote` and `encoding`: faults of a text file.
 type Kind = Literal["input", "setting", "limit", "file", "label", "row", "quote", "encoding"]
 
+# Other libraries' names, each with ours in Python and as a flag.
+_OTHERS_NAMES = {
+    **dict.fromkeys(("maxiter", "nestimators"), ("numTrees", "--num-trees")),
+    "learningrate": ("stepSize", "--step-size"),
+    "losstype": ("loss", "--loss"),
+    "validationtol": ("earlyStoppingRounds", "--early-stopping-rounds"),
+}
 _TAG = re.compile(r"\[dtree-spark:([0-9a-f]+)")
 
 
@@ -60,6 +67,9 @@ def listing(names: Sequence[object], most: int = 12) -> str:
 def suggestion(name: str, known: Sequence[str], otherwise: str | None = None) -> str:
     """A remedy for a name that is not among the known ones. By default it lists them."""
     by_folded = {other.casefold(): other for other in known}
+    for ours in _OTHERS_NAMES.get(re.sub(r"[-_]", "", name).casefold(), ()):
+        if ours in known:
+            return f"Did you mean {ours!r}?"
     if close := difflib.get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[close[0]]!r}?"
     return f"Use one of {listing(known, 50)}." if otherwise is None else otherwise

@@ -105,7 +105,7 @@ def assign(
         if (kind := table.get(marker, "validation").type) != "boolean":
             raise DTreeError(
                 f"The validation column {marker!r} holds {kind}.",
-                "Cast it to boolean.",
+                f"Cast it to boolean; for a text file, add --types {marker}=boolean.",
                 column=marker,
             )
         _claim(taken, marker, "validation mark")

@@ -45,7 +45,15 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
     return [dict(zip(grid, chosen, strict=True)) for chosen in itertools.product(*choices)]
 
 
-def checked_metric(metric: Any, task: str) -> str:
+def checked_metric(metric: Any, candidates: Sequence[Settings]) -> str:
+    task, losses = candidates[0].task, {each.loss_name for each in candidates}
+    if metric is None and "quantile" in losses:
+        raise DTreeError(
+            "No metric measures a quantile, and the usual one would favour the mean.",
+            "Compare the validation loss in each fit's history, or name a metric anyway.",
+            kind="setting",
+        )
+    metric = "mae" if metric is None and losses == {"absolute"} else metric
     fitting = metrics.OF_TASK[task]
     name = fitting[0] if metric is None else metrics.known_metric(metric)
     if name not in fitting:

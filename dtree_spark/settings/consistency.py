@@ -41,7 +41,7 @@ def check(settings: Settings) -> None:
         if (chosen := getattr(settings, name)) and chosen not in fitting(settings.task):
             raise DTreeError(
                 f"{name} {chosen!r} does not apply to {settings.task}.",
-                f"Use {' or '.join(fitting(settings.task))}.",
+                f"Use {' or '.join(fitting(settings.task))}, or change the task (--task).",
                 kind="setting",
             )
     if settings.quantile and settings.loss_name != "quantile":

@@ -242,7 +242,10 @@ class Settings(pydantic.BaseModel):
         try:
             return cls(**{name: value for name, value in values.items() if value is not None})
         except pydantic.ValidationError as failure:
-            error = failure.errors()[0]
+            # Of a union's errors, the one that got furthest into the value says most.
+            errors = failure.errors()
+            own = (each for each in errors if each["loc"][:1] == errors[0]["loc"][:1])
+            error = max(own, key=lambda each: len(each["loc"]))
         if isinstance(cause := error.get("ctx", {}).get("error"), DTreeError):
             raise cause
         name, wanted = str(error["loc"][0]), error["msg"].removeprefix("Input should be ")

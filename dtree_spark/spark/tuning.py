@@ -47,7 +47,7 @@ def tune(
     ]
     estimators = [estimator.copy().setParams(**values) for values in tried]
     candidates = [each.settings() for each in estimators]
-    metric = tuning.checked_metric(metric, candidates[0].task)
+    metric = tuning.checked_metric(metric, candidates)
     search = tuning.Search(tried, candidates, validation.checked_folds(folds), metric)
     with search.run(partial(open_training, table)) as (scores, training):
         model = training.model()

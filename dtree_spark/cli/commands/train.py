@@ -119,7 +119,7 @@ def _search(options: Options) -> tuning.Search | None:
     tried = values_to_try(options.tune)
     candidates = [Settings.of(**options.settings | values) for values in tried]
     folds = validation.checked_folds(tuning.USUAL_FOLDS if options.folds is None else options.folds)
-    metric = tuning.checked_metric(options.metric, candidates[0].task)
+    metric = tuning.checked_metric(options.metric, candidates)
     return tuning.Search(tried, candidates, folds, metric)
 
 

@@ -114,8 +114,8 @@ def _check_whole(label: Column, present: pa.Array) -> None:
         raise DTreeError(
             f"The label {label.name!r} holds numbers such as {odd.min():g}, but a classifier "
             "predicts classes.",
-            "Use regression (CARTRegressor, or --task regression), or cast the label to text if "
-            "these are classes.",
+            "Use regression (a regressor such as CARTRegressor, or --task regression), or cast the "
+            "label to text if these are classes.",
             column=label.name,
             kind="label",
         )

@@ -184,7 +184,8 @@ def _loss(trainer: Trainer) -> losses.Loss:
                 "Filter the rows, or choose another loss.",
                 column=name,
             )
-        return kind(max(1.0, power_above(high) / 2**40))
+        # Tiny rates are counted in their own unit, or the penalty would outweigh them.
+        return kind(max(min(1.0, power_above(high)), power_above(high) / 2**40))
     share = settings.quantile or (_USUAL_QUANTILE if kind is losses.Quantile else 0.5)
     return kind(power_above(high / 2 - low / 2), share)
 

@@ -81,7 +81,8 @@ class Quantile(Loss):
 
     def terms(self, truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         errors = ((scores - truth) / self.unit).astype(np.float32)
-        slopes = (errors >= 0) - np.float32(self.quantile)
+        # A row on the quantile has no slope, or those beyond it could not be told from it.
+        slopes = ((errors > 0) - np.float32(self.quantile)) * (errors != 0)
         return _labels(slopes, 1.0), (slopes * errors)[0]
 
 
@@ -94,7 +95,7 @@ class Absolute(Loss):
 
 
 class Poisson(Loss):
-    """The loss is the deviance. Here the unit is one of weight, and leaves the steps alone."""
+    """The loss is the deviance. Its unit scales gradients and hessians alike, and so no step."""
 
     link, power, value_limit = "log", 1, 10.0
 

@@ -6,7 +6,7 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import metrics
 
-from dtree_spark import DTreeError, GradientBoostingClassifier, GradientBoostingRegressor
+from dtree_spark import DTreeError, GradientBoostingClassifier, GradientBoostingRegressor, tune
 from tests.training import large_table, random_table, saved
 
 RANDOM = np.random.default_rng(0)
@@ -198,3 +198,24 @@ def test_separable_classes_and_long_steps_stay_finite():
     model = boost(X.assign(label=X.a > 10), numTrees=60, stepSize=10, regParam=0)
     assert np.isfinite(model.predict_proba(X)).all()
     assert (model.predict(X) == (X.a > 10)).all()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.9])
+def test_a_quantile_at_the_labels_cap_is_left(share):
+    truth = X.a.clip(10, 20)
+    model = boost(X.assign(label=truth), "quantile", quantile=share, numTrees=40, stepSize=0.5)
+    assert np.abs(model.predict(X) - truth).mean() < 0.5
+
+
+def test_tiny_rates_are_learnt():
+    truth = np.exp(X.a / 10) * 1e-7
+    assert boost(X.assign(label=truth), "poisson", numTrees=40, stepSize=0.5).score(X, truth) > 0.98
+
+
+def test_hints():
+    with pytest.raises(DTreeError, match="Did you mean 'numTrees'"):
+        GradientBoostingClassifier(maxIter=3)
+    with pytest.raises(DTreeError, match="greater than 0"):
+        GradientBoostingClassifier(classWeight={"yes": 0})
+    with pytest.raises(DTreeError, match="No metric measures a quantile"):
+        tune(GradientBoostingRegressor(quantile=0.9), X.assign(label=SIGNAL), {"maxDepth": [2]})
