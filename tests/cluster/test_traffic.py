@@ -56,6 +56,9 @@ def test_two_thousand_tasks():
             received.append(len(pickle.dumps(results)))
             return results
 
+        def with_state(self, history):
+            return Cluster(self.parts, 1, super().with_state(history).convert)
+
         def shuffle(self, task, buckets):
             return Cluster(LocalPartitions(self.parts, 1).shuffle(task, buckets).parts, 1)
 

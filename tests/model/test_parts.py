@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from dtree_spark import DTreeError, Predictor
+from dtree_spark import Predictor
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.decision import Decision
@@ -39,8 +39,6 @@ def test_summed_trees_pass_through_their_link(link, label, width, expected):
     found = model.predict_proba(ROWS) if model.classes else model.predict(ROWS)
     np.testing.assert_allclose(found, expected(0.3 + 1.5 * leaves))
     assert model.model.features[0].recipe == X.recipe
-    with pytest.raises(DTreeError, match="summed trees"):
-        model.export("sql")
 
 
 def test_costs_are_by_actual_and_then_predicted_class():

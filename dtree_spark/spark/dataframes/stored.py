@@ -24,6 +24,7 @@ from dtree_spark.data.partitions import (
     Task,
     catch_up,
 )
+from dtree_spark.data.source import Unavailable
 from dtree_spark.spark.dataframes.partitions import SparkPartitions, dump, items, load
 from dtree_spark.spark.dataframes.scratch import Absent, Scratch
 
@@ -182,11 +183,15 @@ def store_noted[Item, Out, Note](
 
     found, rows = _cache(source, noted_once, True)
     notes = _column(rows, "note")
-    if source.tasks <= FEW_TASKS:
-        merged = notes.collect()
-        return found, reduce(merge, merged) if merged else None
-    _fill(found, rows)  # in a job of its own, or each task would need a second worker
-    return found, notes.fold(lambda note: note, merge)
+    try:
+        if source.tasks <= FEW_TASKS:
+            merged = notes.collect()
+            return found, reduce(merge, merged) if merged else None
+        _fill(found, rows)  # in a job of its own, or each task would need a second worker
+        return found, notes.fold(lambda note: note, merge)
+    except Unavailable:  # the fit goes on by another way, which needs the room
+        found.release()
+        raise
 
 
 def _cache(
