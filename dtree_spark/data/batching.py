@@ -18,7 +18,7 @@ from dtree_spark.model.matrix import FeatureMatrix
 type Arrays = Mapping[str, pa.Array]  # some rows, by column; a vector as `vectors.as_array` has it
 
 _BATCH_CELLS = 1 << 20
-_BATCH_ROWS = 2048, 1 << 18  # with fewer, the time goes to handling each column
+_BATCH_ROWS = 4096, 1 << 18  # with fewer, the time goes to handling each column
 _MOST_CELLS = 1 << 22
 
 

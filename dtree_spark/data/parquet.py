@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -84,6 +85,7 @@ class Footer(NamedTuple):
         )
 
 
+@cache  # a wide table has thousands of columns in each file
 def _type(kind: pa.DataType, has_old_calendar: bool) -> str | None:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     if pa.types.is_struct(kind):

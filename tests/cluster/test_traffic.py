@@ -60,7 +60,9 @@ def test_two_thousand_tasks():
             return Cluster(self.parts, 1, super().with_state(history).convert)
 
         def shuffle(self, task, buckets):
-            return Cluster(LocalPartitions(self.parts, 1).shuffle(task, buckets).parts, 1)
+            return Cluster(
+                LocalPartitions(self.parts, 1, self.convert).shuffle(task, buckets).parts, 1
+            )
 
     whole = Block.stack(training.table.blocks.run(list))
     blocks = [
