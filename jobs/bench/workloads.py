@@ -203,7 +203,7 @@ WORKLOADS: list[Race | Cost] = [
     Race("boosting-4m", "Boosting, numeric 4M, 100 trees of depth 6",
          Ours(NUMERIC, BOOSTING, HUNDRED), ON_SPARK),
     Race("boosting-by-levels", "The same, `localMemoryInMB=0`",
-         Ours(NUMERIC, BOOSTING, HUNDRED | {"localMemoryInMB": 0}), ON_SPARK),
+         Ours(NUMERIC, BOOSTING, HUNDRED | {"localMemoryInMB": 0}), ON_SPARK, once=True),
     Race("boosting-lightgbm", "100 trees of depth 6, numeric 2M from pandas",
          BOOSTED_2M, ScikitLearn(BOOSTED_2M.table, *LIGHTGBM)),
     Race("boosting-xgboost", "The same", BOOSTED_2M, ScikitLearn(BOOSTED_2M.table, *XGBOOST)),
