@@ -16,6 +16,7 @@ HEADLINES = {
     "airline": "2.4M flights with text columns, depth 10",
     "census": "Census, 40 columns, depth 10",
     "forest-airline": "A forest of 20 on the flights",
+    "boosting": "20 boosted trees on 500k rows",
     "scoring": "Scoring 4M rows",
     "process": "A whole spark-submit process, 4M rows",
 }

@@ -41,6 +41,8 @@ class ScikitLearn(Side):
     def _arrays(self, inputs: Inputs) -> tuple[Any, Any]:
         """Text is given as categories, which both parts of a table code alike."""
         features, label = inputs.pandas[inputs.features], inputs.pandas[self.table.label]
+        if label.dtype == "str":  # XGBoost takes only numbered classes
+            label = label.astype("category").cat.codes
         if not (texts := [*features.select_dtypes("str")]):
             return features.to_numpy(), label.to_numpy()
         known = pd.read_parquet(inputs.path.parent / TRAINING, columns=texts).astype("category")
