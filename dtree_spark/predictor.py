@@ -12,6 +12,7 @@ lazy import pandas as pd
 from dtree_spark.common import storage
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.metrics import ErrorSums, accuracy
+from dtree_spark.common.threads import local_cores
 from dtree_spark.export.formats import find_export
 from dtree_spark.model.model import Model
 from dtree_spark.model.saving import file
@@ -20,9 +21,10 @@ from dtree_spark.views.drawing import dot, scene, svg
 from dtree_spark.views.outline import Outline, member
 from dtree_spark.views.rules import Rule
 lazy from dtree_spark.export import sql
+lazy from dtree_spark.model.contributions import base_value, contributions
 lazy from dtree_spark.model.matrix import FeatureMatrix
 lazy from dtree_spark.model.scorer import Scorer
-lazy from dtree_spark.views import table
+lazy from dtree_spark.views import reasons, rule_sets, table
 lazy from dtree_spark.views.explain import explain
 lazy from dtree_spark.views.report import page
 
@@ -33,7 +35,7 @@ class Predictor:
     `rows` is a pandas DataFrame, an Arrow table or a list of dicts, for which arrays come back,
     or one dict, for which one value does. Columns match by name.
 
-    `tree` picks a member of an ensemble; `rules` and `explain` need it named.
+    `tree` picks a member of an ensemble; `rules` needs it named.
     """
 
     def __init__(self, model: Model) -> None:
@@ -48,7 +50,7 @@ class Predictor:
         return f"<Predictor of {labels}: {self.model.algorithm}, {size}>"
 
     def __str__(self) -> str:
-        if not self.model.is_ensemble:
+        if self._is_rule_set or not self.model.is_ensemble:
             return self.to_text()
         return f"{text.heading(self._outline(0))}:\n{self.to_text()}"
 
@@ -147,8 +149,33 @@ class Predictor:
         ]
         return float(np.mean([not each.squared if each.r2 is None else each.r2 for each in sums]))
 
+    def contributions(
+        self, rows: Any, target: Any = None, label: str | None = None
+    ) -> pd.DataFrame:
+        """Exact path-dependent SHAP values, with a column for each of `features`.
+
+        `target` is a class, by default the second of two.
+        """
+        column, parts = reasons.find_target(self.model, target, label), list(self._cells(rows))
+        amounts, start = np.zeros((sum(cells.height for cells in parts), len(self.features))), 0
+        for cells in parts:
+            found = contributions(self.scorer, cells, np.full(cells.height, column), local_cores())
+            amounts[start : start + cells.height, self.model.used_features] = found
+            start += cells.height
+        index = rows.index if isinstance(rows, pd.DataFrame) else None
+        return pd.DataFrame(amounts, index, self.features, copy=False)
+
+    def base_value(self, target: Any = None, label: str | None = None) -> float:
+        """With a row's contributions it sums to the prediction or the probability.
+
+        For boosting they sum to the score before its link.
+        """
+        return base_value(self.scorer, reasons.find_target(self.model, target, label))
+
     def to_text(self, tree: int = 0, max_depth: int | None = None) -> str:
         """The tree in the layout of Weka's J48; whole, unless `max_depth` is given."""
+        if self._is_rule_set:
+            return rule_sets.to_text(self.model)
         return text.to_text(self._outline(tree), max_depth)
 
     def to_dict(self, tree: int = 0) -> Any:
@@ -171,6 +198,8 @@ class Predictor:
         label: str | None = None,
     ) -> list[Rule]:
         """One rule for each leaf that training rows reached; best first for a `target` class."""
+        if self._is_rule_set:
+            return rule_sets.rules(self.model, target, top)
         return rules.rules(self._outline(self._require_member(tree)), target, top, label)
 
     def rules_text(
@@ -193,11 +222,18 @@ class Predictor:
         """The same rules as CSV, in which no cell is a spreadsheet formula."""
         return rules.to_csv(self.rules(target, top, tree, label))
 
-    def explain(self, row: Any, tree: int | None = None) -> list[str]:
-        """The conditions that one row passes, from the root down."""
+    def explain(self, row: Any, tree: int | None = None, label: str | None = None) -> list[str]:
+        """The conditions that one row passes, from the root down.
+
+        A whole ensemble gives the row's reasons, strongest first, and a rule set its rules.
+        """
         if not _is_one(row):
             raise DTreeError(f"Cannot explain a {type(row).__name__}.", "Give one row, as a dict.")
-        return explain(self._outline(self._require_member(tree)), self.scorer, _as_mapping(row))
+        if self._is_rule_set:
+            return rule_sets.explain(self.model, self.scorer, _as_mapping(row))
+        if tree is None and self.model.is_ensemble:
+            return reasons.explain(self.scorer, _as_mapping(row), label)
+        return explain(self._outline(tree or 0), self.scorer, _as_mapping(row))
 
     def leaf(self, rows: Any, tree: int = 0) -> Any:
         """The id of each row's last node: a leaf, or the split at which it stops or is divided."""
@@ -239,8 +275,15 @@ class Predictor:
         """Write the model file, here or on any store of the active Spark session."""
         storage.write(path, file.dumps(self.model))
 
+    def with_decision(self, thresholds: Any = None, costs: Any = None) -> Predictor:
+        """The same trees with another decision; with neither, the likeliest class is predicted."""
+        return Predictor(self.model.with_decision(thresholds, costs))
+
     def adjust(self, vector: str | None, thresholds: Sequence[float] | None) -> Predictor:
-        """With another vector column and other thresholds; itself if they are the same."""
+        """With another vector column and other thresholds; itself if they are the same.
+
+        Without thresholds, any costs stay.
+        """
         model = self.model.with_thresholds(thresholds)
         is_same = (vector, model.decision) == (self.model.vector, self.model.decision)
         return self if is_same else Predictor(replace(model, vector=vector))
@@ -249,8 +292,12 @@ class Predictor:
     def scorer(self) -> Scorer:
         return Scorer(self.model)
 
+    @property
+    def _is_rule_set(self) -> bool:
+        return self.model.aggregation.kind == "rules"
+
     def _require_member(self, tree: int | None) -> int:
-        """One member's reasons could pass for the ensemble's, and contradict its prediction."""
+        """One member's rules could pass for the ensemble's, and contradict its prediction."""
         if tree is None and self.model.is_ensemble:
             count = len(self.model.trees)
             source = f"{count:,} trees" if count > 1 else "a tree and a base score"

@@ -1,6 +1,6 @@
 """Turns the rows that users give a model into cells for the router."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from dtree_spark.model.model import Model
 
 _CELLS_AT_ONCE = 1 << 18  # a chunk stays in the processor's cache while it is routed
 _ROWS_PER_THREAD = 50_000
+# What the user's column held in some rows, or None each. Cells do not tell unseen values apart.
+type Given = Callable[[str, np.ndarray], list[Any]]
 
 
 class RowEncoder:
@@ -116,6 +118,20 @@ def in_parts(rows: Any, most: int) -> list[Any]:
         return [rows]
     by_position, step = getattr(rows, "iloc", rows), -(-len(rows) // count)
     return [by_position[start : start + step] for start in range(0, len(rows), step)]
+
+
+def given_in(table: Any, start: int) -> Given:
+    """For the cells that were made of a pandas or Arrow table's rows from `start` on."""
+
+    def given(name: str, rows: np.ndarray) -> list[Any]:
+        named = _as_table(table)
+        if isinstance(named, pa.Table) and name in named.column_names:
+            return named[name].take(start + rows).to_pylist()
+        if isinstance(named, pd.DataFrame) and name in named:
+            return named[name].iloc[start + rows].tolist()
+        return [None] * len(rows)  # it lies inside a vector
+
+    return given
 
 
 def _index_codes(values: np.ndarray, arities: np.ndarray) -> np.ndarray:

@@ -3,30 +3,42 @@
 import functools
 import json
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.threads import local_cores
+from dtree_spark.model.contributions import require_additive
+from dtree_spark.model.encoder import Given, given_in
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
+from dtree_spark.spark.explaining import Explainer
 from dtree_spark.views.outline import Outline
 from dtree_spark.views.rules import Paths
 
 DOUBLES = "array<double>"  # an output of this type becomes an ML vector
+AMOUNTS, TEXTS = "map<string,double>", "array<string>"
 
 
 class Output(NamedTuple):
     name: str
     type: str  # in Spark SQL
     # From a batch's cells and answers. It travels to the executors, so it holds no model itself.
-    compute: Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]
+    compute: Callable[..., pa.Array]
     metadata: dict[str, Any] | None = None
+    quotes: bool = False  # whether `compute` also takes the values that were given
+
+    def of(
+        self, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray, given: Given
+    ) -> pa.Array:
+        return self.compute(scorer, cells, answers, *[given] * self.quotes)
 
 
-def named(model: Model, names: dict[str, str]) -> list[Output]:
+def named(model: Model, names: dict[str, Any]) -> list[Output]:
     """By the keys of OUTPUT_COLUMNS. With several labels, a name ends in `_` and the label's."""
     outputs = []
     endings = [f"_{label.name}" * (len(model.labels) > 1) for label in model.labels]
@@ -45,6 +57,9 @@ def named(model: Model, names: dict[str, str]) -> list[Output]:
         outputs.append(leaf(name))
     if name := names["ruleCol"]:
         outputs.append(rule(name))
+    if names.get("contributionsCol") or names.get("reasonsCol"):
+        for output, ending in enumerate(endings):
+            outputs += explanations(model, names, output, ending)
     if model.is_classifier and (name := names["rawPredictionCol"]):
         outputs += [probability(name + ending, model, at) for at, ending in enumerate(endings)]
     return outputs
@@ -100,19 +115,38 @@ def _paths(scorer: Scorer) -> Paths:
     return Paths(Outline(scorer.model, 0))
 
 
+def explanations(model: Model, names: dict[str, Any], output: int, ending: str) -> list[Output]:
+    if names["contributionsCol"] or model.aggregation.kind != "rules":
+        require_additive(model)
+    most = names["numReasons"]
+    if not isinstance(most, Integral) or most < 1:
+        problem = f"numReasons cannot be {most!r}."
+        raise DTreeError(problem, "Give a whole number from 1 up.", kind="setting", value=most)
+    explainer, outputs = Explainer(output, int(most), local_cores()), []
+    if name := names["contributionsCol"]:
+        outputs.append(Output(name + ending, AMOUNTS, explainer.contributions))
+    if name := names["reasonsCol"]:
+        outputs.append(Output(name + ending, TEXTS, explainer.reasons, quotes=True))
+    return outputs
+
+
 def as_lists(matrix: np.ndarray) -> pa.Array:
     bounds = np.arange(len(matrix) + 1, dtype=np.int32) * matrix.shape[1]
     return pa.ListArray.from_arrays(bounds, np.ascontiguousarray(matrix, np.float64).ravel())
 
 
 def compute_all(
-    outputs: Sequence[Output], scorer: Scorer, chunks: Sequence[FeatureMatrix]
+    outputs: Sequence[Output], scorer: Scorer, table: Any, chunks: Sequence[FeatureMatrix]
 ) -> dict[str, pa.ChunkedArray]:
-    answered = [(cells, scorer.answers(cells)) for cells in chunks]
-    return {
-        output.name: pa.chunked_array([output.compute(scorer, *chunk) for chunk in answered])
-        for output in outputs
-    }
+    """`chunks` are the cells of a pandas or Arrow table."""
+    made: dict[str, list[pa.Array]] = {output.name: [] for output in outputs}
+    start = 0
+    for cells in chunks:
+        batch = scorer, cells, scorer.answers(cells), given_in(table, start)
+        for output in outputs:
+            made[output.name].append(output.of(*batch))
+        start += cells.height
+    return {name: pa.chunked_array(parts) for name, parts in made.items()}
 
 
 def check_names(present: list[str], added: list[str]) -> None:

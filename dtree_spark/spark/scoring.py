@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
 lazy from pyspark.ml.functions import array_to_vector  # it costs each worker a second
@@ -13,7 +15,7 @@ from dtree_spark.model.scorer import Scorer
 from dtree_spark.spark import failures, platform
 from dtree_spark.spark.dataframes import worker
 from dtree_spark.spark.dataframes.feed import HELPERS, feed
-from dtree_spark.spark.outputs import DOUBLES, Output, check_names, compute_all
+from dtree_spark.spark.outputs import AMOUNTS, DOUBLES, TEXTS, Output, check_names, compute_all
 
 
 def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFrame:
@@ -22,20 +24,22 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     if not outputs:
         return frame
     fed = feed(frame, model)
-    batch_scorer, distinct = fed.batch_scorer, {output.compute: output.type for output in outputs}
+    batch_scorer, given = fed.batch_scorer, fed.given
+    distinct = {output.compute: output for output in outputs}
 
     def of_batches(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
         worker.acknowledge_at_once()
         tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
         with failures.tag_mistakes():
             for run, scorer, cells, answers in batch_scorer(tuples):
-                made = [compute(scorer, cells, answers) for compute in distinct]
+                batch = scorer, cells, answers, partial(given, run)
+                made = [output.of(*batch) for output in distinct.values()]
                 whole = pa.StructArray.from_arrays(made, [f"o{at}" for at in range(len(made))])
                 bounds = itertools.accumulate((len(part[0]) for part in run), initial=0)
                 yield from (whole[start:stop] for start, stop in itertools.pairwise(bounds))
         worker.settle()
 
-    fields = ", ".join(f"o{place}: {kind}" for place, kind in enumerate(distinct.values()))
+    fields = ", ".join(f"o{place}: {each.type}" for place, each in enumerate(distinct.values()))
     with platform.own_python(frame.sparkSession):
         function = functions.arrow_udf(of_batches, f"struct<{fields}>")  # type: ignore[call-overload]
         result = function(*map(functions.expr, fed.inputs))
@@ -50,5 +54,12 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
 
 def score_pandas(frame: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:
     check_names(list(map(str, frame.columns)), [output.name for output in outputs])
-    added = compute_all(outputs, scorer, list(scorer.encoder.chunks(frame)))
-    return frame.assign(**{name: made.to_pandas().array for name, made in added.items()})
+    added = compute_all(outputs, scorer, frame, list(scorer.encoder.chunks(frame)))
+    return frame.assign(**{each.name: _for_pandas(added[each.name], each.type) for each in outputs})
+
+
+def _for_pandas(made: pa.ChunkedArray, kind: str) -> Any:
+    """Maps and texts come as the dicts and lists that Spark's rows hold."""
+    if kind in (AMOUNTS, TEXTS):
+        return np.fromiter(made.to_pylist(maps_as_pydicts="lossy"), object, len(made))
+    return made.to_pandas().array

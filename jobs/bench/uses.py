@@ -1,4 +1,4 @@
-"""What is timed on a fitted model: scoring, testing, saving and loading."""
+"""What is timed on a fitted model: scoring, explaining, testing, saving and loading."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -82,6 +82,20 @@ class PredictingEach(Applied):
         if hasattr(model, "predictor"):
             return lambda: [model.predictor.predict(row) for row in rows]
         return lambda: [model.predict([list(row.values())]) for row in rows]
+
+
+@dataclass(frozen=True)
+class Explaining(Applied):
+    """Every row's SHAP values. shap would hand a LightGBM model back to LightGBM."""
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        rows = inputs.pandas[inputs.features]
+        if hasattr(model, "predictor"):
+            return partial(model.predictor.contributions, rows)
+        if self.learner.startswith("lightgbm"):
+            return lambda: model.predict(rows.to_numpy(), pred_contrib=True)
+        explainer = installed(self.learner)(model)
+        return lambda: explainer.shap_values(rows.to_numpy(), check_additivity=False)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from bench.sides import (
     XGBoost,
 )
 from bench.tables import Gappy, Graded, Numeric, Real, Sparse, Table
-from bench.uses import SINGLE_ROWS, PredictingAll, PredictingEach, Reloading, Scoring
+from bench.uses import SINGLE_ROWS, Explaining, PredictingAll, PredictingEach, Reloading, Scoring
 
 CART, C45 = "dtree_spark.CARTClassifier", "dtree_spark.C45Classifier"
 MLLIB_TREE = "pyspark.ml.classification.DecisionTreeClassifier"
@@ -122,6 +122,12 @@ SCORED = (
     FromPandas(numeric(1_000_000), BOOSTING, HUNDRED),
     ScikitLearn(numeric(1_000_000), *LIGHTGBM),
 )
+EXPLAINED = Explaining.of(FromPandas(numeric(100_000), BOOSTING, HUNDRED))
+FOR_SHAP = ScikitLearn(
+    EXPLAINED.table,
+    "sklearn.ensemble.HistGradientBoostingClassifier",
+    {"max_iter": 100, "max_depth": 6, "max_leaf_nodes": 64, "early_stopping": False},
+)
 TWENTY = Ours(numeric(500_000), BOOSTING, {"numTrees": 20, "maxDepth": 5} | EVERY_ROUND)
 
 # Python workers are reused, so their memory is measured before any peer has run in them.
@@ -212,6 +218,10 @@ WORKLOADS: list[Race | Cost] = [
     Race("flights-xgboost", "The same", BOOSTED_FLIGHTS, ScikitLearn(AIRLINE, *XGBOOST)),
     Race("boosting-predict", "`predictor.predict`, 1M rows, 100 boosted trees",
          PredictingAll.of(SCORED[0]), PredictingAll.of(SCORED[1])),
+    Race("contributions", "`predictor.contributions`, 100k rows, 100 trees of depth 6",
+         EXPLAINED, Explaining.of(ScikitLearn(EXPLAINED.table, *LIGHTGBM))),
+    Race("contributions-shap", "The same",
+         EXPLAINED, Explaining(EXPLAINED.table, "shap.TreeExplainer", fitted=FOR_SHAP)),
     Race("points", "500k cached LabeledPoints through `dtree_spark.mllib`, depth 18",
          FromPoints(numeric(500_000), "dtree_spark.mllib.DecisionTree", {"maxDepth": 18}),
          FromPoints(numeric(500_000), "pyspark.mllib.tree.DecisionTree", {"maxDepth": 18})),

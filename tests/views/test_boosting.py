@@ -55,9 +55,9 @@ def test_a_tree_is_shown_as_a_part_of_a_score(classes, rounds, tree, place):
 
 def test_one_round_is_still_an_ensemble():
     model, row = boosted(2, 1), random_table(2, 1).iloc[0]
-    for ask in model.rules, lambda: model.explain(row):
-        with pytest.raises(DTreeError, match="a tree and a base score"):
-            ask()
+    with pytest.raises(DTreeError, match="a tree and a base score"):
+        model.rules()
+    assert model.explain(row) != model.explain(row, tree=0)
     assert len(model.explain(row, tree=0)) == 2
     with pytest.raises(DTreeError, match="predicts no class"):
         model.rules("c1", tree=0)

@@ -1,5 +1,6 @@
 """dtree-spark predict"""
 
+import json
 import logging
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -12,8 +13,9 @@ lazy from pyspark.sql import DataFrame
 lazy from pyspark.sql import functions as F
 
 from dtree_spark.cli import data
+from dtree_spark.cli.deciding import DecisionOptions
 from dtree_spark.cli.flags import Group, flag
-from dtree_spark.cli.options import ModelOptions, TableOptions, check_apart
+from dtree_spark.cli.options import TableOptions, check_apart
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.storage import local_path
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS
@@ -34,17 +36,18 @@ _UNUSED = {"rawPredictionCol": ""}  # only MLlib's stages read it
 _COLUMNS = {
     key: FieldInfo(annotation=str, title="NAME", description=content)
     for key, (_, content) in OUTPUT_COLUMNS.items()
-    if key not in _UNUSED
+    if key.endswith("Col") and key not in _UNUSED
 }
 
 
-class Options(TableOptions, ModelOptions):
+class Options(TableOptions, DecisionOptions):
     output: str = flag(
         "A name that ends in .csv, .tsv, .jsonl, .parquet or .orc, or table:NAME.", "PATH", ...
     )
     output_format: Format | None = flag("Where the name does not tell.")
     overwrite: bool = flag("Replace an existing output.", default=False)
     columns: Annotated[dict[str, str], Group("added columns", _COLUMNS)]
+    numReasons: int = flag(OUTPUT_COLUMNS["numReasons"][1], default=_NAMES["numReasons"], ge=1)
     keeps_rows = True
 
 
@@ -52,7 +55,7 @@ def run(options: Options) -> None:
     check_apart(options.output, options.model, options.config)  # it may replace DATA
     _check_not_around(options.output, options.data)
     output = Output(options.output, options.output_format, options.overwrite)
-    names = _NAMES | options.columns | _UNUSED
+    names = _NAMES | options.columns | _UNUSED | {"numReasons": options.numReasons}
 
     def is_passed_on(name: str) -> bool:
         return name not in _used(options.predictor.model)
@@ -87,7 +90,7 @@ def _check_not_around(target: str, data: str) -> None:
 
 
 def _write_on_spark(
-    frame: DataFrame, predictor: Predictor, names: dict[str, str], output: Output
+    frame: DataFrame, predictor: Predictor, names: dict[str, Any], output: Output
 ) -> Drift:
     watch = Watch(frame, predictor.model)
     scored = TreeModel(predictor, **names).transform(watch.frame)
@@ -98,10 +101,11 @@ def _write_on_spark(
 
 
 def _write_here(
-    batches: Iterator[pa.Table], predictor: Predictor, names: dict[str, str], output: Output
+    batches: Iterator[pa.Table], predictor: Predictor, names: dict[str, Any], output: Output
 ) -> Drift:
     added = outputs.named(predictor.model, names)
     vectors = {made.name: made.metadata or {} for made in added if made.type == outputs.DOUBLES}
+    nested = [made.name for made in added if made.type in (outputs.AMOUNTS, outputs.TEXTS)]
     drift = Drift(predictor.model)
 
     def score(batch: pa.Table) -> pa.Table:
@@ -110,9 +114,10 @@ def _write_here(
         for cells in chunks:
             drift.add(cells)
         columns = dict(zip(batch.column_names, batch.columns, strict=True))
-        columns |= outputs.compute_all(added, predictor.scorer, chunks)
+        columns |= outputs.compute_all(added, predictor.scorer, batch, chunks)
         if not output.is_text:
             return pa.table(columns, metadata=batch.schema.metadata)
+        columns |= {name: _as_json(columns[name]) for name in nested}
         return pa.table(
             {
                 title: columns[name] if at is None else pc.list_element(columns[name], at)
@@ -122,6 +127,12 @@ def _write_here(
 
     output.write_batches(map(score, batches), vectors)
     return drift
+
+
+def _as_json(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As a map or a list is spelt in the CSV that Spark writes."""
+    spell = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+    return pa.chunked_array([[*map(spell, values.to_pylist(maps_as_pydicts="lossy"))]], pa.string())
 
 
 def _without_vectors(scored: DataFrame, inputs: list[str], model: Model) -> DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,7 @@ _MEASURES = {"array": "size", "concat_ws": "octet_length"}
 _BUFFERED_BYTES = 96 << 20
 Arrays = Sequence[pa.Array]
 Read = Callable[[RowEncoder, Arrays], FeatureMatrix]
+Unpack = Callable[[Arrays], dict[str, pa.Array]]  # a batch's columns that need encoding, by name
 # Some batches in a row, with their scorer, cells and answers.
 Scored = tuple[list[Arrays], Scorer, FeatureMatrix, np.ndarray]
 
@@ -37,6 +38,7 @@ class Feed(NamedTuple):
     # Travels to the executors. A batch starts with the feed's inputs; more columns may follow.
     batch_scorer: Callable[[Iterable[Arrays]], Iterator[Scored]]
     is_renamed: bool
+    given: Callable[[list[Arrays], str, np.ndarray], list[Any]]  # a `Given`, for some batches
 
 
 def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
@@ -59,10 +61,11 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
     is_renamed = any(sql.name(name) != given for name, given in names.items())
     names = {as_wanted.get(name, name): given for name, given in names.items()}
     read: Read
+    unpack: Unpack | None = None
     if vector:
         inputs, read = [*schema.PACKED_VECTOR], _read_vectors
     else:
-        inputs, read = _plain_inputs(encoder, columns, names)
+        inputs, read, unpack = _plain_inputs(encoder, columns, names)
         named, inputs = _build_apart(named, inputs)
     shipped = packed.for_executors(model)
     # Opening every tree of a packed ensemble is worth it only for many rows at once.
@@ -76,7 +79,12 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
             cells = FeatureMatrix.stack([read(scorer.encoder, part[:count]) for part in run])
             yield run, scorer, cells, scorer.answers(cells)
 
-    return Feed(named, names, inputs, score, is_renamed)
+    def given(run: list[Arrays], name: str, rows: np.ndarray) -> list[Any]:
+        if unpack is None:
+            return [None] * len(rows)
+        return pa.chunked_array([unpack(part[:count])[name] for part in run]).take(rows).to_pylist()
+
+    return Feed(named, names, inputs, score, is_renamed, given)
 
 
 def _build_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:
@@ -100,7 +108,7 @@ def _read_vectors(encoder: RowEncoder, arrays: Arrays) -> FeatureMatrix:
 
 def _plain_inputs(
     encoder: RowEncoder, columns: list[Column], names: dict[str, str]
-) -> tuple[list[str], Read]:
+) -> tuple[list[str], Read, Unpack]:
     """Numbers cross to Python in one array, and anything that needs encoding as it is."""
     numbers, others, selected = [], [], []
     for place, wanted in enumerate(encoder.columns):
@@ -116,11 +124,17 @@ def _plain_inputs(
                 str(value)[-1:] == " " for value in wanted.categories or ()
             ):
                 text = f"rtrim({text})"
-            others.append((place, kind))
+            others.append((place, wanted.name, kind))
             selected.append((text, found.type if found.type == "string" else None))
     packer = ColumnPacker.of(selected)
     inputs = [*packer.sql, f"array({', '.join(text for _, text in numbers) or '0D'})"]
     number_places = [place for place, _ in numbers]
+
+    def unpack(arrays: Arrays) -> dict[str, pa.Array]:
+        return {
+            name: array if kind is None else array.cast(kind)
+            for (_, name, kind), array in zip(others, packer.unpack(arrays), strict=True)
+        }
 
     def read(encoder: RowEncoder, arrays: Arrays) -> FeatureMatrix:
         rows = len(arrays[-1])
@@ -130,12 +144,12 @@ def _plain_inputs(
             return FeatureMatrix.dense(doubles)
         matrix = np.empty((len(encoder.columns), rows))
         matrix[number_places] = doubles.T[: len(number_places)]
-        for (place, kind), array in zip(others, packer.unpack(arrays), strict=True):
-            values = array if kind is None else array.cast(kind)
-            matrix[place] = encoder.columns[place].encode(values)
+        unpacked = unpack(arrays)
+        for place, name, _ in others:
+            matrix[place] = encoder.columns[place].encode(unpacked[name])
         return FeatureMatrix.dense(matrix, by_column=True)
 
-    return inputs, read
+    return inputs, read, unpack
 
 
 def _carrier(column: Column, name: str) -> tuple[str, pa.DataType | None]:

@@ -123,7 +123,7 @@ def test_a_saved_forest_answers_with_the_mean_of_its_trees(task, tmp_path):
     np.testing.assert_array_equal(answers(loaded, frame), answers(grown, frame))
     assert (loaded.oob_score, loaded.to_text(3)) == (grown.oob_score, grown.to_text(3))
     assert sum(loaded.feature_importances.values()) == pytest.approx(1)
-    assert "Out-of-bag score" in loaded.to_html()
+    assert "Out-of-bag" in loaded.to_html()
 
 
 @pytest.mark.parametrize("rows", [1, 2, 5])
@@ -148,6 +148,6 @@ def test_one_members_reasons_do_not_pass_for_the_forests():
     row = frame.iloc[0].to_dict()
     assert three.explain(row, tree=2)
     assert three.rules(tree=0)
-    for view in (lambda: three.explain(row), three.rules):
-        with pytest.raises(dt.DTreeError, match="comes from 3 trees"):
-            view()
+    assert three.explain(row) not in [three.explain(row, tree) for tree in range(3)]
+    with pytest.raises(dt.DTreeError, match="comes from 3 trees"):
+        three.rules()
