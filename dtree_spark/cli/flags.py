@@ -188,7 +188,7 @@ def _metavar(field: FieldInfo) -> str:
     parts = {get_args(part)[0] if get_origin(part) is Annotated else part for part in parts}
     kinds = {get_origin(part) or part for part in parts}
     if kinds & {dict, Mapping}:
-        return "KEY=VALUE ..."
+        return field.title if (field.title or "").endswith("...") else "KEY=VALUE ..."
     if kinds & {list, tuple, Sequence}:
         return "X ..."
     if kinds == {Literal}:
@@ -207,6 +207,8 @@ def read_value(typed: str | bool | list[str], annotation: Any) -> Any:
     ]
     if all("=" in pair for pair in pairs):
         mapping = dict(pair.rsplit("=", 1) for pair in pairs)
+        with contextlib.suppress(ValueError):
+            readings.append(_nested(mapping))
         readings.append(mapping)
         with contextlib.suppress(ValueError):  # pydantic reads no text as a Literal of integers
             readings.append({key: int(value) for key, value in mapping.items()})
@@ -220,3 +222,12 @@ def read_value(typed: str | bool | list[str], annotation: Any) -> Any:
         with contextlib.suppress(ValueError):
             return adapter.validate_python(reading, strict=False)
     return next((reading for reading in readings if isinstance(reading, dict)), readings[0])
+
+
+def _nested(mapping: dict[str, str]) -> dict[str, dict[str, float]]:
+    """Of words such as `fraud:ok=20`. Raises ValueError for any others."""
+    nested: dict[str, dict[str, float]] = {}
+    for key, value in mapping.items():
+        outer, inner = key.split(":")
+        nested.setdefault(outer, {})[inner] = float(value)
+    return nested

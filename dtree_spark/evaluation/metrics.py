@@ -1,38 +1,27 @@
 """How well answers match labels, from small sums that merge alike in any order."""
 
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.common.errors import DTreeError, suggestion
-from dtree_spark.common.exact_sums import Totals
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.exact_sums import Totals, exact_sum
 from dtree_spark.common.metrics import ClassTotals, ErrorSums, accuracy
+from dtree_spark.common.ranking import Ranking
 from dtree_spark.data.binning.blocks import runs
 from dtree_spark.data.source import check_weights
+from dtree_spark.evaluation.metric_names import PLAIN, Yardstick
+from dtree_spark.evaluation.ranks import Ranks
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.model import Model
 from dtree_spark.views import words
+from dtree_spark.views.curves import Curves
 
 UNSEEN_CLASS = "(unseen)"  # stands for every label that the model does not know
-RATES = ("precision", "recall", "f1", "auc")  # which each class has too
-# The figures that models can be compared by. A task's first is its default.
-OF_TASK = {"classification": ("accuracy", "kappa", *RATES), "regression": ("rmse", "mae", "r2")}
-METRICS = tuple(name for names in OF_TASK.values() for name in names)
 _NUMBERS_AT_ONCE = 1 << 18
-_MOST_RANKS = 1 << 18  # of all classes together; past that, close probabilities share a rank
-_RANKS_PER_CLASS = 256  # but with very many classes, there are at least so many for each
-_RANK_BITS = 48
-
-
-def known_metric(metric: Any) -> str:
-    if (name := str(metric).lower()) not in METRICS:
-        raise DTreeError(f"There is no metric {name!r}.", suggestion(name, METRICS))
-    return name
-
-
-def is_larger_better(metric: str) -> bool:
-    return metric not in ("rmse", "mae")
+_LEAST_PROBABILITY = np.finfo(np.float64).eps  # for the log loss, as in scikit-learn
 
 
 class Outcome(NamedTuple):
@@ -64,62 +53,13 @@ def outcomes(
     ]
 
 
-class _Ranks(NamedTuple):
-    """The weight by class, by rank of that class's probability, and by whether the row is of it.
-
-    Ranks lose the fewest low bits that leave few enough of them. Since fewer rows never need to
-    lose more, the result is the same in whatever parts the rows were counted.
-    """
-
-    totals: Totals
-    lost_bits: int
-
-    @staticmethod
-    def of(shares: np.ndarray, truth: np.ndarray, weights: np.ndarray, lost_bits: int) -> _Ranks:
-        rows, classes = np.nonzero(shares > 0)  # the weight at 0 follows from the class's total
-        present = shares[rows, classes].clip(max=1)
-        # A double's bits ascend with it, in finer steps near 0; mirrored, also near 1.
-        nearer = np.minimum(present, 1 - present).view(np.int64)
-        bits = np.where(present > 0.5, 2 * np.float64(0.5).view(np.int64) - nearer, nearer)
-        ranks = bits >> (63 - _RANK_BITS + lost_bits) << lost_bits
-        keys = (classes << _RANK_BITS | ranks) << 1 | (classes == truth.take(rows))
-        return _Ranks(Totals.of(keys, weights.take(rows)), lost_bits)
-
-    def merge(self, other: _Ranks, classes: int) -> _Ranks:
-        lost = max(self.lost_bits, other.lost_bits)
-        ranks = _Ranks(self._drop_bits(lost).totals.merge(other._drop_bits(lost).totals), lost)
-        while len(ranks.totals.keys) > max(_MOST_RANKS, _RANKS_PER_CLASS * classes):
-            ranks = ranks._drop_bits(ranks.lost_bits + 4)
-        return ranks
-
-    def areas(self, actual: np.ndarray, total: float) -> list[float | None]:
-        """Each class's area under the ROC curve, against all other rows. A tie counts half."""
-        keys, weights = self.totals.read()
-        bounds = (keys >> (_RANK_BITS + 1)).searchsorted(np.arange(len(actual) + 1))
-        areas: list[float | None] = []
-        for own, start, stop in zip(actual.tolist(), bounds, bounds[1:], strict=False):
-            if not 0 < own < total:
-                areas.append(None)
-                continue
-            rank = np.unique(keys[start:stop] >> 1, return_inverse=True)[1] + 1
-            is_own = keys[start:stop] & 1
-            hits = np.bincount(rank, weights[start:stop] * is_own / own, 1) * 1.0
-            others = np.bincount(rank, weights[start:stop] * (1 - is_own) / (total - own), 1) * 1.0
-            hits[0], others[0] = 1 - hits.sum(), 1 - others.sum()
-            areas.append(float((hits * (others.cumsum() - others / 2)).sum().clip(0, 1)))
-        return areas
-
-    def _drop_bits(self, bits: int) -> _Ranks:
-        if bits == self.lost_bits:
-            return self
-        return _Ranks(self.totals.rekey(self.totals.keys & (-2 << bits | 1)), bits)
-
-
 class _ClassSums:
-    def __init__(self, label: Column) -> None:
+    def __init__(self, label: Column, yardstick: Yardstick) -> None:
         self.count = len(label.categories or ())  # which is also the position of UNSEEN_CLASS
+        self.costs = yardstick.costs
         self.pairs = Totals.of(np.empty(0, np.int64), np.empty(0))
-        self.ranks = _Ranks(self.pairs, 0)
+        self.ranks = Ranks(self.pairs, 0)
+        self.losses: dict[str, Fraction] = {}
 
     def add(self, outcome: Outcome) -> None:
         truth, predicted = (
@@ -127,12 +67,21 @@ class _ClassSums:
             for codes in (outcome.truth, outcome.predicted)
         )
         pairs = Totals.of(truth * (self.count + 1) + predicted, outcome.weights)
-        ranks = _Ranks.of(outcome.shares, truth, outcome.weights, self.ranks.lost_bits)
+        ranks = Ranks.of(outcome.shares, truth, outcome.weights, self.ranks.lost_bits)
         self.pairs, self.ranks = self.pairs.merge(pairs), self.ranks.merge(ranks, self.count)
+        if outcome.shares.size:
+            losses = _probability_losses(outcome.shares, truth).items()
+            self._add_losses({name: exact_sum(each * outcome.weights) for name, each in losses})
 
     def merge(self, other: _ClassSums) -> None:
         self.pairs = self.pairs.merge(other.pairs)
         self.ranks = self.ranks.merge(other.ranks, self.count)
+        self._add_losses(other.losses)
+
+    def rankings(self) -> list[Ranking]:
+        keys, weights = self.pairs.read()
+        actual = np.bincount(keys // (self.count + 1), weights, self.count)
+        return list(self.ranks.rankings(actual[: self.count], actual.sum()))
 
     def figures(self, label: Column) -> dict[str, Any]:
         keys, weights = self.pairs.read()
@@ -144,18 +93,24 @@ class _ClassSums:
         right = accuracy(truth == guess, weights)
         chance = (actual / total * (totals.predicted / total)).sum()
         rates = {"precision": totals.precision, "recall": totals.recall, "f1": totals.f_measure()}
-        areas = np.array(self.ranks.areas(actual, total), float)
-        areas[self.count :] = np.nan
+        areas = {name: np.full(len(names), np.nan) for name in ("auc", "average_precision")}
+        for at, ranking in enumerate(self.rankings() if self.losses else ()):
+            areas["auc"][at], areas["average_precision"][at] = (
+                ranking.auc,
+                ranking.average_precision,
+            )
         per_class = [
             {"class": name}
             | {
                 key: None if np.isnan(of[at]) else of.item(at)
-                for key, of in (rates | {"auc": areas}).items()
+                for key, of in (rates | areas).items()
             }
             | {"support": _plain(actual[at])}
             for at, name in enumerate(names)
         ]
-        known = ~np.isnan(areas)
+        averages = {name: _defined_mean(of, actual) for name, of in areas.items()}
+        if self.count == 2:
+            averages["average_precision"] = _defined_mean(areas["average_precision"][1:2], None)
         confusion: list[list[float]] = [[0] * len(names) for _ in names]
         for row, column, weight in zip(truth, guess, weights, strict=True):
             confusion[row][column] = _plain(weight)
@@ -163,16 +118,48 @@ class _ClassSums:
             "accuracy": right,
             "kappa": float((right - chance) / (1 - chance)) if chance < 1 else None,
             **{name: totals.average(of) for name, of in rates.items()},
-            "auc": float(np.average(areas[known], weights=actual[known])) if known.any() else None,
+            **averages,
+            **{name: float(loss / Fraction(total)) for name, loss in self.losses.items()},
+            "cost": float(np.average(self._charges(truth, guess), weights=weights)),
+            **({"costs": list(map(list, self.costs))} if self.costs else {}),
             "per_class": per_class,
             "classes": names,
             "confusion": confusion,
         }
 
+    def _add_losses(self, more: dict[str, Fraction]) -> None:
+        self.losses |= {name: self.losses.get(name, 0) + loss for name, loss in more.items()}
+
+    def _charges(self, truth: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        """Of cells of the confusion matrix. Like any error not listed, an unseen class costs 1."""
+        if not self.costs:
+            return truth != guess
+        return np.pad(self.costs, (0, 1), constant_values=1)[truth, guess]
+
+
+def _probability_losses(shares: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
+    """Each row's. An unseen class has the probability 0."""
+    classes, own, squares = shares.shape[1], np.zeros(len(truth)), np.zeros(len(truth))
+    for at, column in enumerate(shares.T):  # in one order, however the rows lie in memory
+        own += column * (truth == at)
+        squares += (column - (truth == at)) ** 2
+    squares += truth == classes
+    return {
+        "log_loss": -np.log(own.clip(_LEAST_PROBABILITY, 1)),
+        "brier": squares / 2 if classes == 2 else squares,
+    }
+
+
+def _defined_mean(rates: np.ndarray, weights: np.ndarray | None) -> float | None:
+    known = ~np.isnan(rates)
+    weights = None if weights is None else weights[known]
+    return float(np.average(rates[known], weights=weights)) if known.any() else None
+
 
 class _ErrorSums:
-    def __init__(self, label: Column) -> None:
-        self.name, self.sums = label.name, ErrorSums()
+    def __init__(self, label: Column, yardstick: Yardstick) -> None:
+        self.name, self.yardstick, self.sums = label.name, yardstick, ErrorSums()
+        self.loss, self.is_defined = Fraction(), True
 
     def add(self, outcome: Outcome) -> None:
         try:
@@ -184,21 +171,43 @@ class _ErrorSums:
                 column=self.name,
             ) from None
         self.sums = self.sums.merge(more)
+        if self.yardstick.loss_metric:
+            losses = self._losses(outcome.truth, outcome.predicted) * outcome.weights
+            self.is_defined &= bool(np.isfinite(losses).all())
+            self.loss += exact_sum(losses) if self.is_defined else 0
 
     def merge(self, other: _ErrorSums) -> None:
         self.sums = self.sums.merge(other.sums)
+        self.loss += other.loss
+        self.is_defined &= other.is_defined
 
     def figures(self, label: Column) -> dict[str, Any]:
-        return {"rmse": self.sums.rmse, "mae": self.sums.mae, "r2": self.sums.r2}
+        figures = {"rmse": self.sums.rmse, "mae": self.sums.mae, "r2": self.sums.r2}
+        if name := self.yardstick.loss_metric:
+            figures[name] = float(self.loss / self.sums.weight) if self.is_defined else None
+        return figures
+
+    def _losses(self, truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        errors = truth - predicted
+        if self.yardstick.loss_metric == "pinball":
+            return errors * (self.yardstick.quantile - (errors < 0))
+        with np.errstate(all="ignore"):  # a negative count leaves the deviance undefined
+            return 2 * (truth * np.log(np.where(truth == 0, 1, truth / predicted)) - errors)
 
 
 class Sums:
     """A row counts if it has every label and some weight, as in training."""
 
-    def __init__(self, labels: Sequence[Column], batches: Iterable[list[Outcome]] = ()) -> None:
+    def __init__(
+        self,
+        labels: Sequence[Column],
+        batches: Iterable[list[Outcome]] = (),
+        yardstick: Yardstick = PLAIN,
+    ) -> None:
         self.rows = self.unlabelled = self.unseen = 0
         self._parts: list[Any] = [
-            (_ErrorSums if label.categories is None else _ClassSums)(label) for label in labels
+            (_ErrorSums if label.categories is None else _ClassSums)(label, yardstick)
+            for label in labels
         ]
         # Adding a batch costs as much as the sums are long, so small ones are added together.
         for run in runs(batches, _numbers_in, _NUMBERS_AT_ONCE):
@@ -226,6 +235,12 @@ class Sums:
         )
         counts = {"rows": self.rows, "unlabelled_rows": self.unlabelled}
         return counts | first | ({"other_labels": others} if others else {})
+
+    def curves(self, labels: Sequence[Column]) -> Curves | None:
+        """Those of the first label, if it has classes."""
+        part = self._parts[0]
+        is_of_classes = isinstance(part, _ClassSums)
+        return Curves(labels[0], part.rankings(), part.costs) if is_of_classes else None
 
     def _add(self, batch: list[Outcome]) -> None:
         weights = batch[0].weights

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 
 from dtree_spark.common.errors import DTreeError, listing
-from dtree_spark.evaluation import metrics, validation
+from dtree_spark.evaluation import metric_names, validation
+from dtree_spark.evaluation.metric_names import Yardstick, read_metric
 from dtree_spark.learn.fit import Training, binning_groups
+from dtree_spark.model.decision import class_position
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.views.tuning import Scores
 from dtree_spark.views.words import count_text
@@ -45,24 +47,36 @@ def combinations(grid: Any) -> list[dict[str, Any]]:
     return [dict(zip(grid, chosen, strict=True)) for chosen in itertools.product(*choices)]
 
 
-def checked_metric(metric: Any, candidates: Sequence[Settings]) -> str:
-    task, losses = candidates[0].task, {each.loss_name for each in candidates}
-    if metric is None and "quantile" in losses:
-        raise DTreeError(
-            "No metric measures a quantile, and the usual one would favour the mean.",
-            "Compare the validation loss in each fit's history, or name a metric anyway.",
-            kind="setting",
-        )
-    metric = "mae" if metric is None and losses == {"absolute"} else metric
-    fitting = metrics.OF_TASK[task]
-    name = fitting[0] if metric is None else metrics.known_metric(metric)
+def checked_metric(metric: Any, candidates: Sequence[Settings], metric_label: Any = None) -> str:
+    task, of_losses = candidates[0].task, tuple(metric_names.OF_LOSS.values())
+    first, *others = {Yardstick.of(each.for_file()) for each in candidates}
+    shared = None if others else first.loss_metric
+    if metric is None:
+        metric = shared or _usual_metric(candidates)
+    name = metric_names.known_metric(metric, metric_names.METRICS + of_losses)
+    fitting = [*metric_names.OF_TASK[task], *filter(None, [shared])]
     if name not in fitting:
+        scope = "settings that do not all have that very loss" if name in of_losses else task
         raise DTreeError(
-            f"The metric {name} does not apply to {task}.",
+            f"The metric {name} does not apply to {scope}.",
             f"Use one of {listing(fitting)}.",
             kind="setting",
         )
+    metric_names.check_metric_label(name, metric_label)
     return name
+
+
+def _usual_metric(candidates: Sequence[Settings]) -> str:
+    losses = {each.loss_name for each in candidates}
+    if "quantile" in losses:
+        raise DTreeError(
+            "These settings predict different things, and the usual metric would favour the mean.",
+            "Tune one quantile at a time, or name a metric anyway.",
+            kind="setting",
+        )
+    if all(each.costs for each in candidates):
+        return "cost"
+    return "mae" if losses == {"absolute"} else metric_names.OF_TASK[candidates[0].task][0]
 
 
 class Search(NamedTuple):
@@ -70,6 +84,7 @@ class Search(NamedTuple):
     candidates: Sequence[Settings]
     folds: int
     metric: str
+    metric_label: Any = None  # the one class that the metric is about
 
     @contextlib.contextmanager
     def run(
@@ -91,12 +106,18 @@ class Search(NamedTuple):
 
     def _score(self, trainings: list[Training]) -> Iterator[tuple[float, float]]:
         """Each one's metric on all folds together, and its deviation among the folds."""
-        labels = trainings[0].table.roles.labels
+        labels, key = trainings[0].table.roles.labels, self.metric
+        if self.metric_label is not None:
+            class_position(labels[0], self.metric_label, "metricLabel")  # before any tree is grown
+            key = "per_class"
         for total, of_folds in validation.fold_figures(
-            trainings, self.folds, [self.metric], ranks=self.metric == "auc"
+            trainings, self.folds, [key], ranks=self.metric in metric_names.OF_PROBABILITIES
         ):
-            score = total.figures(labels)[self.metric]
-            defined = [each[self.metric] for each in of_folds if each[self.metric] is not None]
+            score, *each = (
+                read_metric(figures, self.metric, labels[0], self.metric_label)
+                for figures in (total.figures(labels), *of_folds)
+            )
+            defined = [figure for figure in each if figure is not None]
             spread = statistics.pstdev(defined) if defined else np.nan
             yield np.nan if score is None else score, spread
 
@@ -107,6 +128,6 @@ class Search(NamedTuple):
                 f"The rows leave {self.metric} undefined, as a label of one value does.",
                 "Check the label, or choose another metric.",
             )
-        losses = pd.Series(-scores if metrics.is_larger_better(self.metric) else scores)
+        losses = pd.Series(-scores if metric_names.is_larger_better(self.metric) else scores)
         ranks = losses.rank(method="min", na_option="bottom").astype(int).tolist()
         return Scores(self.tried, self.metric, self.folds, scores.tolist(), spreads.tolist(), ranks)

@@ -14,9 +14,11 @@ from dtree_spark.common.errors import DTreeError, listing
 from dtree_spark.common.threads import in_threads
 from dtree_spark.data.binning.blocks import Block, runs
 from dtree_spark.data.draws import ALL, Fold, Part, Share
+from dtree_spark.evaluation.metric_names import Yardstick
 from dtree_spark.evaluation.metrics import Outcome, Sums, outcomes
 from dtree_spark.learn.fit import Training, families, sharing_trees
 from dtree_spark.learn.growing.cutting import CuttingTrainer, Grown
+from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.views import words
@@ -39,7 +41,7 @@ def of_test_table(model: Model, sums: Sums, weight: str | None) -> Evaluation:
     if sums.unseen:
         rows = words.count_text(sums.unseen, "row")
         log.warning(f"Counted as wrong {rows} whose {label.name!r} is no class of the model")
-    return Evaluation(method=_method("Tested on a table", weight), **sums.figures(model.labels))
+    return _of_sums(sums, model.labels, "Tested on a table", weight)
 
 
 def checked_folds(folds: Any) -> int:
@@ -87,10 +89,13 @@ def fold_figures(
 ) -> list[tuple[Sums, list[dict[str, Any]]]]:
     """For each training of one table, the sums of all folds, and some figures of each fold.
 
-    Without `ranks`, which take most of the time of scoring, the AUC is meaningless.
+    Without `ranks`, which take most of the time of scoring, nothing judges the probabilities.
     """
     folds, labels = _folds(trainings[0], count), trainings[0].table.roles.labels
-    results = [(Sums(labels), [dict[str, Any]() for _ in folds]) for _ in trainings]
+    results = [
+        (Sums(labels, (), _yardstick(each)), [dict[str, Any]() for _ in folds])
+        for each in trainings
+    ]
     lock = threading.Lock()
 
     def test(job: tuple[list[int], tuple[int, ...]]) -> None:
@@ -151,6 +156,7 @@ def _held_out_sums(family: Sequence[Training], held: Part, ranks: bool = True) -
         return [_held_out_sums([member], held, ranks)[0] for member in family]
     table, scorers = family[0].table, [each.scorer(each.grow(held.other)) for each in family]
     labels, step = table.roles.labels, 1 + _ANSWERS_AT_ONCE // scorers[0].model.outputs[-1].stop
+    yardsticks = list(map(_yardstick, family))
 
     def score(scorer: Scorer, part: Block) -> list[Outcome]:
         truths = part.labels.T + 1.0 if scorer.model.is_classifier else part.labels.T
@@ -166,11 +172,15 @@ def _held_out_sums(family: Sequence[Training], held: Part, ranks: bool = True) -
     def test(blocks: Iterator[Block]) -> Iterator[tuple[int, Sums]]:
         for run in runs(held_rows(blocks), lambda part: part.codes.nbytes, _TESTED_BYTES):
             for at, scorer in enumerate(scorers):
-                yield at, Sums(labels, (score(scorer, part) for part in run))
+                yield at, Sums(labels, (score(scorer, part) for part in run), yardsticks[at])
 
     table.blocks.describe("testing on the held-out rows")
     totals = table.aggregate(test, Sums.merge, len(scorers))
     return [totals[at] for at in range(len(scorers))]
+
+
+def _yardstick(training: Training) -> Yardstick:
+    return Yardstick.of(training.settings.for_file(), training.decision.costs)
 
 
 def _sizes(training: Training, parts: Sequence[Part]) -> np.ndarray:
@@ -190,8 +200,9 @@ def _evaluation(training: Training, method: str, sums: Sums) -> Evaluation:
     roles, counts = training.table.roles, training.table.counts
     sums.unlabelled = counts.total - counts.labelled
     method += f", keeping each {roles.group!r} on one side" if roles.group else ""
-    return Evaluation(method=_method(method, roles.weight), **sums.figures(roles.labels))
+    return _of_sums(sums, roles.labels, method, roles.weight)
 
 
-def _method(method: str, weight: str | None) -> str:
-    return f"{method}, with rows weighted by {weight!r}." if weight else f"{method}."
+def _of_sums(sums: Sums, labels: Sequence[Column], method: str, weight: str | None) -> Evaluation:
+    method += f", with rows weighted by {weight!r}." if weight else "."
+    return Evaluation({"method": method} | sums.figures(labels), sums.curves(labels))

@@ -177,6 +177,6 @@ class Training:
 
     def _adopt(self, settings: Settings) -> None:
         self.settings, self.trainer = settings, Trainer.of(self.table, settings)
-        decision = Decision(tie_slack=_J48_TIE * settings.record.like_j48)
-        classes = self.trainer.params.layout.values
-        self.decision = decision.with_thresholds(settings.thresholds or None, classes)
+        self.decision = Decision(tie_slack=_J48_TIE * settings.record.like_j48).changed(
+            self.table.roles.labels[0], settings.thresholds or None, settings.costs
+        )

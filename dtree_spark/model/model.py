@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dtree_spark.common import ragged
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.decision import Decision
@@ -68,6 +69,22 @@ class Model:
     def with_thresholds(self, given: Sequence[float] | None) -> Model:
         classes = self.outputs[-1].stop if self.is_classifier else 0
         return replace(self, decision=self.decision.with_thresholds(given, classes))
+
+    def with_decision(self, thresholds: Any = None, costs: Any = None) -> Model:
+        """The same trees, deciding by one of the two, or with neither by the highest probability.
+
+        Under new thresholds the old costs stay, as what an evaluation charges.
+        """
+        is_given = thresholds is not None or costs is not None
+        if is_given and (not self.is_classifier or len(self.labels) > 1):
+            predicts = "several labels" if self.is_classifier else "a number"
+            raise DTreeError(
+                f"Thresholds and costs choose a class of one label, but this model predicts "
+                f"{predicts}.",
+                "Leave them out.",
+                kind="setting",
+            )
+        return replace(self, decision=self.decision.changed(self.labels[0], thresholds, costs))
 
     def cuts(self, tree: Tree) -> np.ndarray:
         """The thresholds with which values are compared; see `Column.cuts`."""

@@ -60,6 +60,16 @@ _RECORDS = [
         like_j48=True,
     ),
     Algorithm(
+        "rules",
+        "Rule set",
+        "dtree_spark.learn.ensembles.rule_sets.fit:fit",
+        tasks=_CLASSES,
+        parameters=frozenset({"confidenceFactor", "subtreeRaising"}),
+        defaults={"impurity": "entropy", "prune": "error-based", "minInstancesPerNode": 2},
+        multiway=True,
+        like_j48=True,
+    ),
+    Algorithm(
         "forest",
         "Forest",
         "dtree_spark.learn.ensembles.forest:fit",

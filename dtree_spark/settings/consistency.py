@@ -12,6 +12,8 @@ _EXCLUSIVE = [
     ("labelCol", "labelCols"),
     ("labelCols", "classWeight"),
     ("labelCols", "thresholds"),
+    ("labelCols", "costs"),
+    ("thresholds", "costs"),
     ("labelCols", "monotoneConstraints"),
     ("validationFraction", "validationIndicatorCol"),
     ("featureCols", "featuresCol"),

@@ -10,6 +10,7 @@ LOSSES = {
     "quantile": ("regression", "Quantile"),
     "poisson": ("regression", "Poisson"),
 }
+USUAL_QUANTILE = 0.9
 
 
 def losses_for(task: str) -> list[str]:

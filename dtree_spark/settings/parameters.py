@@ -14,6 +14,7 @@ import pydantic
 from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.settings import consistency
 from dtree_spark.settings.algorithms import ALGORITHMS, SPECIFIC_PARAMETERS, Algorithm
+from dtree_spark.settings.costs import checked_costs
 from dtree_spark.settings.criteria import CRITERIA
 from dtree_spark.settings.losses import LOSSES, losses_for
 from dtree_spark.settings.pruning import METHOD_OF, PRUNING_METHODS, PruningMethod
@@ -28,7 +29,7 @@ _AFTER_BINNING = {
     "minInstancesPerSplit", "minWeightFractionPerNode", "minPurity", "maxLeafNodes", "maxFeatures",
     "splitter", "prune", "validateSplits", "validationFraction", *METHOD_OF, "pruneTree",
     "numTrees", "featureSubsetStrategy", "subsamplingRate", "bootstrap", "stepSize",
-    "maxMemoryInMB", "regParam", "loss", "quantile", "earlyStoppingRounds",
+    "maxMemoryInMB", "regParam", "loss", "quantile", "earlyStoppingRounds", "costs",
 }  # fmt: skip
 _TOO_FEW_TO_HOLD_OUT = 100
 _TOO_FEW_TO_STOP_EARLY = 10_000
@@ -42,8 +43,8 @@ else:
     _Algorithm, _Criterion = Literal[*ALGORITHMS], Literal[*CRITERIA]
     _Pruning, _Loss = Literal[*PRUNING_METHODS], Literal[*LOSSES]
 
-# What `transform` adds, each with its default name and its description.
-OUTPUT_COLUMNS = {
+# The parameters of what `transform` adds, each with its default and its description.
+OUTPUT_COLUMNS: dict[str, tuple[Any, str]] = {
     "predictionCol": ("prediction", "The output column of predictions. Empty for none."),
     "probabilityCol": ("probability", "The output column of class probabilities. Empty for none."),
     "rawPredictionCol": (
@@ -52,6 +53,9 @@ OUTPUT_COLUMNS = {
     ),
     "leafCol": ("", "An output column for the id of the node at which a row ends."),
     "ruleCol": ("", "An output column for the splits that lead to that node, as text."),
+    "contributionsCol": ("", "An output column for each feature's SHAP value, as a map."),
+    "reasonsCol": ("", "An output column for the strongest of those contributions, as texts."),
+    "numReasons": (3, "The most reasons for a row."),
 }
 
 
@@ -105,6 +109,13 @@ class Settings(pydantic.BaseModel):
         None,
         "One for each class. The class of highest probability over threshold is predicted.",
         "classification",
+    )
+    costs: dict[Any, dict[Any, float]] | None = parameter(
+        None,
+        "As {actual: {predicted: cost}}; an error that is not listed costs 1. The class of least "
+        "expected cost is predicted.",
+        "classification",
+        title="ACTUAL:PREDICTED=COST ...",
     )
 
     impurity: _Criterion | None = parameter(
@@ -410,6 +421,11 @@ class Settings(pydantic.BaseModel):
     @classmethod
     def _ignore_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
+
+    @pydantic.field_validator("costs", mode="before")
+    @classmethod
+    def _check_costs(cls, value: Any) -> Any:
+        return None if value is None else checked_costs(value)
 
     @pydantic.model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -17,6 +17,7 @@ from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.data.frames import FrameSource
 from dtree_spark.evaluation import validation
 from dtree_spark.evaluation.gain_table import GainTable, gain_table
+from dtree_spark.evaluation.metric_names import PLAIN, Yardstick
 from dtree_spark.evaluation.metrics import Outcome, Sums, outcomes
 from dtree_spark.learn.fit import Training
 from dtree_spark.model.columns import Column
@@ -63,11 +64,12 @@ def evaluate_parts(
         )
     needed = [*trained.labels, Column(weightCol)] if weightCol else [*trained.labels]
     require(table, [column.name for column in needed])
+    yardstick = Yardstick.of(trained.settings, trained.decision.costs)
     if isinstance(table, pd.DataFrame):
         parts = (_in_process(predictor, part, needed) for part in chain([table], more))
-        sums = Sums(trained.labels, chain.from_iterable(parts))
+        sums = Sums(trained.labels, chain.from_iterable(parts), yardstick)
     else:
-        sums = _on_spark(trained, table, needed)
+        sums = _on_spark(trained, table, needed, yardstick)
     return validation.of_test_table(trained, sums, weightCol)
 
 
@@ -150,6 +152,7 @@ def sum_outcomes(
     frame: DataFrame,
     labels: Sequence[Column],
     read: Callable[[Iterator[list[pa.Array]]], Iterator[list[Outcome]]],
+    yardstick: Yardstick = PLAIN,
 ) -> Sums:
     """One pass, in which `read` gets the columns of each batch."""
 
@@ -163,7 +166,7 @@ def sum_outcomes(
             frame.coalesce(tasks), read_all, tasks, cores, scope
         )
         parts.describe("testing the model")
-        totals = parts.fold_by_key(lambda batches: [(0, Sums(labels, batches))], Sums.merge, 1)
+        totals = parts.fold_by_key(lambda part: [(0, Sums(labels, part, yardstick))], Sums.merge, 1)
     return totals.get(0) or Sums(labels)
 
 
@@ -193,7 +196,7 @@ def _in_process(
         yield _outcomes(predictor.model, answers, [column[rows] for column in encoded])
 
 
-def _on_spark(model: Model, table: DataFrame, needed: list[Column]) -> Sums:
+def _on_spark(model: Model, table: DataFrame, needed: list[Column], yardstick: Yardstick) -> Sums:
     fed = feed(table, model, [column.name for column in needed])
     batch_scorer, first = fed.batch_scorer, len(fed.inputs)
 
@@ -204,4 +207,4 @@ def _on_spark(model: Model, table: DataFrame, needed: list[Column]) -> Sums:
             yield _outcomes(scorer.model, answers, encoded)
 
     selected = [*fed.inputs, *(fed.names[column.name] for column in needed)]
-    return sum_outcomes(schema.select(fed.frame, selected), model.labels, read)
+    return sum_outcomes(schema.select(fed.frame, selected), model.labels, read, yardstick)

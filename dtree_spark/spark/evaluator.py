@@ -15,16 +15,11 @@ from pyspark.sql import functions
 
 from dtree_spark.common import limits
 from dtree_spark.common.errors import DTreeError, listing
-from dtree_spark.evaluation.metrics import (
-    METRICS,
-    OF_TASK,
-    RATES,
-    Outcome,
-    Sums,
-    is_larger_better,
-    known_metric,
-)
+from dtree_spark.evaluation import metric_names
+from dtree_spark.evaluation.metric_names import METRICS, OF_PROBABILITIES, OF_TASK, Yardstick
+from dtree_spark.evaluation.metrics import Outcome, Sums
 from dtree_spark.model.columns import Column, type_name
+from dtree_spark.model.decision import Costs, cost_matrix
 from dtree_spark.spark import evaluation, failures
 from dtree_spark.spark.dataframes import schema
 from dtree_spark.spark.params import Declared
@@ -40,52 +35,56 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         self._metric()
 
     def isLargerBetter(self) -> bool:
-        return is_larger_better(self._metric())
+        return metric_names.is_larger_better(self._metric())
 
     def _evaluate(self, dataset: Any) -> float:
         metric, wanted = self._metric(), self.getOrDefault("metricLabel")
         evaluation.check_table(dataset)
         roles = ["labelCol", "predictionCol"]
         roles += ["weightCol"] * bool(self.getOrDefault("weightCol"))
-        roles += ["probabilityCol"] * (metric == "auc")
+        roles += ["probabilityCol"] * (metric in OF_PROBABILITIES)
         names = dict(zip(roles, self._columns(dataset, *roles), strict=True))
         evaluation.require(dataset, list(names.values()))
         label = Column(names["labelCol"]) if metric in _OF_NUMBERS else self._label(dataset)
-        figures = _sums(dataset, label, names).figures([label])
-        if wanted is not None:
-            if not (code := label.encode_one(wanted)) > 0:
-                raise DTreeError(
-                    f"metricLabel is {wanted!r}, which is no class of {label.name!r}.",
-                    f"Use one of {listing(label.categories or ())}.",
-                )
-            figures = figures["per_class"][int(code) - 1]
+        yardstick = Yardstick(self._costs(dataset, label) if metric == "cost" else None)
+        figures = _sums(dataset, label, names, yardstick).figures([label])
+        found = metric_names.read_metric(figures, metric, label, wanted)
         # Spark's tuning would take a NaN for the best, so a rate of nothing is 0, as in MLlib.
         undefined = {"auc": 0.5}.get(metric, 0.0)
-        return undefined if figures[metric] is None else figures[metric]
+        return undefined if found is None else found
 
     def _columns(self, dataset: Any, *roles: str) -> list[str]:
         return evaluation.spellings(dataset, list(map(self.getOrDefault, roles)))
 
     def _metric(self) -> str:
-        metric = known_metric(self.getOrDefault("metricName"))
-        if self.getOrDefault("metricLabel") is not None and metric not in RATES:
-            raise DTreeError(
-                f"metricLabel does not apply to {metric}.",
-                f"Leave it out, or use {listing(RATES)}.",
-            )
+        metric = metric_names.known_metric(self.getOrDefault("metricName"))
+        metric_names.check_metric_label(metric, self.getOrDefault("metricLabel"))
         return metric
+
+    def _described(self, dataset: Any) -> dict[str, str]:
+        """What `transform` noted on the column of probabilities."""
+        (name,) = self._columns(dataset, "probabilityCol")
+        if isinstance(dataset, pd.DataFrame):
+            return dataset.attrs.get(name, {})
+        return next((field.metadata for field in dataset.schema if field.name == name), {})
+
+    def _costs(self, dataset: Any, label: Column) -> Costs | None:
+        if (given := self.getOrDefault("costs")) is not None:
+            return cost_matrix(label, given)
+        if "label" not in (described := self._described(dataset)):
+            raise DTreeError(
+                "Without the model's column of probabilities, its costs are unknown.",
+                "Keep that column, or give the evaluator costs.",
+            )
+        return tuple(map(tuple, json.loads(described.get("costs", "[]")))) or None
 
     def _label(self, dataset: Any) -> Column:
         """The model's classes, which its probabilities carry; without them, those that occur."""
         roles = "labelCol", "predictionCol", "probabilityCol"
         name, prediction, probability = self._columns(dataset, *roles)
-        if isinstance(dataset, pd.DataFrame):
-            described = dataset.attrs.get(probability, {})
-        else:
-            described = next((f.metadata for f in dataset.schema if f.name == probability), {})
-        if "label" in described:
+        if "label" in (described := self._described(dataset)):
             return replace(Column.from_json(json.loads(described["label"])), name=name)
-        if self._metric() == "auc":
+        if self._metric() in OF_PROBABILITIES:
             raise DTreeError(
                 f"Column {probability!r} does not say which classes it is about.",
                 "Evaluate it as a dtree-spark model's transform returned it.",
@@ -104,10 +103,11 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
 TreeEvaluator.declare(
     {
         "metricName": ("accuracy", f"One of {', '.join(METRICS)}."),
-        "metricLabel": (None, "The class to give a rate for. Default: their weighted average."),
+        "metricLabel": (None, "The one class to give a rate for."),
+        "costs": (None, "For cost, as {actual: {predicted: cost}}. Default: the model's."),
         "labelCol": ("label", "The column of true labels. Rows without one are left out."),
         "predictionCol": ("prediction", "The column of predictions."),
-        "probabilityCol": ("probability", "The column of class probabilities, for auc."),
+        "probabilityCol": ("probability", "The column of class probabilities."),
         "weightCol": ("", "A column of row weights."),
     }
 )
@@ -133,7 +133,7 @@ def _distinct(dataset: Any, names: list[str]) -> pa.Array:
     return joined.filter(pc.invert(joined.is_null(nan_is_null=True))).unique()
 
 
-def _sums(dataset: Any, label: Column, names: dict[str, str]) -> Sums:
+def _sums(dataset: Any, label: Column, names: dict[str, str], yardstick: Yardstick) -> Sums:
     def read(arrays: list[pa.Array]) -> list[Outcome]:
         given, rows = dict(zip(names, arrays, strict=True)), len(arrays[0])
         truth, predicted = label.encode(given["labelCol"]), label.encode(given["predictionCol"])
@@ -153,9 +153,9 @@ def _sums(dataset: Any, label: Column, names: dict[str, str]) -> Sums:
             else evaluation.arrays_of(dataset, [name])[0]
             for role, name in names.items()
         ]
-        return Sums([label], [read(arrays)] if len(dataset) else [])
+        return Sums([label], [read(arrays)] if len(dataset) else [], yardstick)
     frame, plain = schema.by_position(dataset)
     frame = frame.selectExpr(*(f"{plain[name]} AS {role}" for role, name in names.items()))
     if "probabilityCol" in names:
         frame = frame.withColumn("probabilityCol", vector_to_array(functions.col("probabilityCol")))
-    return evaluation.sum_outcomes(frame, [label], lambda batches: map(read, batches))
+    return evaluation.sum_outcomes(frame, [label], lambda batches: map(read, batches), yardstick)

@@ -1,11 +1,14 @@
 """What an estimator's `fit` returns."""
 
-from typing import Any
+import json
+from dataclasses import replace
+from typing import Any, Self
 
 import pandas as pd
 from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
+from dtree_spark.model.decision import named_costs
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.algorithms import find_algorithm
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
@@ -31,7 +34,11 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         for name in _TRAINING:
             if not Settings.applies(name, find_algorithm(model.algorithm), task):
                 del self._defaultParamMap[self.getParam(name)]
-        recorded = model.settings | {"thresholds": list(model.decision.thresholds or ()) or None}
+        thresholds, costs = model.decision.thresholds, model.decision.costs
+        recorded = model.settings | {
+            "thresholds": thresholds and list(thresholds),
+            "costs": costs and named_costs(model.labels[0], costs),
+        }
         self._setDefault(
             **{
                 name: value
@@ -42,12 +49,28 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
 
     @property
     def predictor(self) -> Predictor:
-        """The same model without Spark, with the present `featuresCol` and `thresholds`."""
-        model = self._predictor.model
-        vector = model.vector and (self.getOrDefault("featuresCol") or model.vector)
-        given = self.getOrDefault("thresholds") if self.isDefined("thresholds") else None
-        self._predictor = self._predictor.adjust(vector, given)
+        """The same model without Spark, with the present `featuresCol` and decision."""
+        before = self._predictor.model
+        vector = before.vector and (self.getOrDefault("featuresCol") or before.vector)
+        thresholds, costs = (
+            self.getOrDefault(name) if self.isDefined(name) else None
+            for name in ("thresholds", "costs")
+        )
+        model = before.with_decision(costs=costs)
+        model = model if thresholds is None else model.with_decision(thresholds)
+        if (vector, model.decision) != (before.vector, before.decision):
+            self._predictor = Predictor(replace(model, vector=vector))
         return self._predictor
+
+    def setThresholds(self, value: Any) -> Self:
+        """Any costs then only say what an evaluation charges."""
+        self._predictor.model.with_decision(thresholds=value)  # refuses a mistake at once
+        return self._set(thresholds=value)
+
+    def setCosts(self, value: Any) -> Self:
+        """They take the place of any thresholds."""
+        self._predictor.model.with_decision(costs=value)
+        return self._set(costs=None) if value is None else self._set(costs=value, thresholds=None)
 
     def __repr__(self) -> str:
         return f"{self.uid}: {self.predictor!r}"
@@ -72,7 +95,13 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         names = {key: self.getOrDefault(key) for key in OUTPUT_COLUMNS}
         if not self.isSet("rawPredictionCol") and not self._has_room_for_raw(dataset, names):
             names["rawPredictionCol"] = ""
-        return named(self.predictor.model, names)
+        model = self.predictor.model
+        # Beside its classes, the column of probabilities tells the evaluator the costs.
+        costs = {"costs": json.dumps(model.decision.costs)} if model.decision.costs else {}
+        return [
+            output._replace(metadata=output.metadata | costs) if output.metadata else output
+            for output in named(model, names)
+        ]
 
     def _has_room_for_raw(self, dataset: Any, names: dict[str, str]) -> bool:
         """Outputs under other names leave the usual ones to another model of the pipeline."""
@@ -95,6 +124,4 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
 
 _TRAINING = Settings.declarations()
 TreeModel.declare(_TRAINING, settable=False)
-TreeModel.declare(
-    {name: _TRAINING[name] for name in ("featuresCol", "thresholds")} | OUTPUT_COLUMNS
-)
+TreeModel.declare({"featuresCol": _TRAINING["featuresCol"]} | OUTPUT_COLUMNS)

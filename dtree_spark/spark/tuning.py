@@ -30,11 +30,13 @@ def tune(
     grid: Mapping[str, Any],
     folds: int = tuning.USUAL_FOLDS,
     metric: str | None = None,
+    metricLabel: Any = None,
 ) -> TuningResult:
     """Cross-validate every combination of the grid's values, and fit the best on all the rows.
 
     `grid` is such as {"maxDepth": [4, 8, 12]}. `metric` is a figure of `cross_validate`, by
-    default accuracy, or rmse for regression.
+    default accuracy or rmse, or else the cost or the loss that the estimator is set to minimise.
+    `metricLabel` takes a rate of one class.
     """
     if not isinstance(estimator, TreeEstimator):
         raise DTreeError(
@@ -47,8 +49,8 @@ def tune(
     ]
     estimators = [estimator.copy().setParams(**values) for values in tried]
     candidates = [each.settings() for each in estimators]
-    metric = tuning.checked_metric(metric, candidates)
-    search = tuning.Search(tried, candidates, validation.checked_folds(folds), metric)
+    metric = tuning.checked_metric(metric, candidates, metricLabel)
+    search = tuning.Search(tried, candidates, validation.checked_folds(folds), metric, metricLabel)
     with search.run(partial(open_training, table)) as (scores, training):
         model = training.model()
     return TuningResult(scores, estimators[scores.best]._fitted(model))

@@ -2,18 +2,49 @@
 
 import json
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dtree_spark.views import words
+lazy import pandas as pd
 
-_MOST_CLASSES = 30  # the commonest are printed
-_SUMMARY = {"accuracy": "Accuracy", "kappa": "Kappa", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+from dtree_spark.common.errors import DTreeError
+from dtree_spark.views import words
+from dtree_spark.views.curves import USUAL_BUCKETS, Curves
+
+_MOST_CLASSES = 30  # the commonest are printed, and have their curves in the JSON
+_SUMMARY = {
+    "accuracy": "Accuracy", "kappa": "Kappa", "log_loss": "Log loss", "brier": "Brier score",
+    "cost": "Cost per row", "rmse": "RMSE", "mae": "MAE", "r2": "R2", "pinball": "Pinball loss",
+    "poisson_deviance": "Poisson deviance",
+}  # fmt: skip
 _RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "auc": "AUC"}
 
 
 class Evaluation(dict[str, Any]):
     """docs/evaluation.md lists the keys. A figure that the rows leave undefined is None."""
+
+    def __init__(self, figures: Mapping[str, Any], curves: Curves | None = None) -> None:
+        super().__init__(figures)
+        self._curves = curves
+        if curves:
+            known = figures["per_class"][: len(curves.rankings)]
+            self["ranked"] = curves.summary(_commonest(known))
+
+    def curves(self, target: Any = None) -> pd.DataFrame:
+        """What follows from flagging the rows whose probability of `target` reaches a threshold.
+
+        `target` is a class, by default the second of two.
+        """
+        return self._of_classes().by_threshold(target)
+
+    def calibration(
+        self, target: Any = None, buckets: int = USUAL_BUCKETS, strategy: str = "uniform"
+    ) -> pd.DataFrame:
+        """The predicted and the observed rate of `target`, by bucket of its probability.
+
+        Buckets are equally wide or, with the strategy "quantile", about equally heavy.
+        """
+        return self._of_classes().calibration(target, buckets, strategy)
 
     def __str__(self) -> str:
         return "\n\n".join(self._paragraphs())
@@ -24,7 +55,16 @@ class Evaluation(dict[str, Any]):
     def to_json(self) -> str:
         return json.dumps(self, ensure_ascii=False, allow_nan=False)
 
+    def _of_classes(self) -> Curves:
+        if not self._curves:
+            raise DTreeError(
+                "Curves and calibration need the probabilities of classes.", "Test a classifier."
+            )
+        return self._curves
+
     def _paragraphs(self) -> Iterator[str]:
+        # Without costs, the cost only repeats the accuracy.
+        shown = [key for key in _SUMMARY if key in self and (key != "cost" or "costs" in self)]
         facts = [["Rows", f"{self['rows']:,}"]]
         if self["unlabelled_rows"]:
             facts.append(["Left out, without a label", f"{self['unlabelled_rows']:,}"])
@@ -32,27 +72,31 @@ class Evaluation(dict[str, Any]):
         for figures in (self, *self.get("other_labels", ())):
             if "other_labels" in self:
                 facts.append(["Label", words.printable(figures["label"])])
-            facts += [[name, figure(figures[key])] for key, name in _SUMMARY.items() if key in self]
+            facts += [[_SUMMARY[key], figure(figures[key])] for key in shown]
             yield align(facts)
             facts = []
             if "confusion" in figures:
                 yield from _by_class(figures)
 
 
+def _commonest(per_class: list[dict[str, Any]]) -> list[int]:
+    by_support = sorted(range(len(per_class)), key=lambda at: -per_class[at]["support"])
+    return sorted(by_support[:_MOST_CLASSES])
+
+
 def _by_class(figures: dict[str, Any]) -> Iterator[str]:
     per_class, names = figures["per_class"], figures["classes"]
-    commonest = sorted(range(len(names)), key=lambda at: -per_class[at]["support"])
-    shown = sorted(commonest[:_MOST_CLASSES])
+    shown = _commonest(per_class)
     rows = [
         [
             names[at],
-            *(figure(per_class[at][key]) for key in _RATES),
+            *(figure(per_class[at][key]) for key in (*_RATES, "average_precision")),
             _weight(per_class[at]["support"]),
         ]
         for at in shown
     ]
-    average = ["Weighted average", *(figure(figures[key]) for key in _RATES), ""]
-    yield align([["Class", *_RATES.values(), "Support"], *rows, average])
+    average = ["Weighted average", *(figure(figures[key]) for key in _RATES), "", ""]
+    yield align([["Class", *_RATES.values(), "Avg precision", "Support"], *rows, average])
     heads = [names[at] for at in shown]
     if sum(map(len, heads)) > 60:  # so many names would not fit side by side
         heads = [f"#{number}" for number, _ in enumerate(shown, 1)]

@@ -54,6 +54,14 @@ def check_classes(result, truth, predicted, shares, weights=None):
     ]
     np.testing.assert_allclose(table.auc, areas, atol=1e-4)
     assert result["auc"] == pytest.approx(np.average(areas, weights=table.support), abs=1e-4)
+    given = {"sample_weight": weights}
+    assert result["log_loss"] == pytest.approx(sk.log_loss(truth, shares, **given))
+    assert result["brier"] == pytest.approx(sk.brier_score_loss(truth, shares, **given))
+    assert result["cost"] == pytest.approx(1 - result["accuracy"])
+    precisions = sk.average_precision_score(truth, shares.round(13), average=None, **given)
+    np.testing.assert_allclose(table.average_precision, precisions, atol=1e-3)
+    mean = np.average(precisions, weights=table.support)
+    assert result["average_precision"] == pytest.approx(mean, abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -89,6 +97,11 @@ def test_very_many_probabilities_are_binned_alike_in_any_parts():
     for part in np.split(random.permutation(rows), [10, 1000, 200_000]):
         merged = merged.merge(metrics.Sums(labels, [[outcome.take(part)]]))
     assert merged.figures(labels) == whole
+    precision = sk.average_precision_score(truth == 2, shares, sample_weight=weights)
+    assert whole["average_precision"] == pytest.approx(precision, 1e-4)
+    curves = merged.curves(labels).by_threshold(1)[::1000]
+    flagged = [np.average(shares >= each, weights=weights) for each in curves.threshold]
+    np.testing.assert_allclose(curves.share_flagged, flagged)
     assert whole["auc"] == pytest.approx(
         sk.roc_auc_score(truth, shares, sample_weight=weights), 1e-6
     )
@@ -132,6 +145,9 @@ def test_unlabelled_and_weightless_rows_are_left_out_and_unseen_labels_are_wrong
     assert (result["rows"], result["unlabelled_rows"], result["accuracy"]) == (4, 1, 3 / 8)
     assert result["classes"] == ["a", "b", "(unseen)"]
     assert result["confusion"] == [[1, 0, 0], [0, 2, 0], [4, 1, 0]]
+    assert (result["brier"], result["cost"]) == (5 / 8, 5 / 8)
+    assert result["log_loss"] == pytest.approx(5 / 8 * 52 * np.log(2))
+    assert evaluate(model.copy().setCosts({"a": {"b": 9}}), test)["cost"] == 5 / 8
     assert "Counted as wrong 2 rows" in caplog.text
     assert "weighted by 'w'" in result["method"]
     unweighted = evaluate(model, test.drop(columns="w"))
@@ -144,10 +160,11 @@ def test_the_summary_reads_like_wekas():
     frame = pd.DataFrame({"x": [0.0, 0, 0, 1], "label": ["no", "no", "yes", "yes"]})
     assert str(evaluate(estimator().fit(frame), frame)) == (
         "Tested on a table.\n\n"
-        "Rows           4\nAccuracy  0.7500\nKappa     0.5000\n\n"
-        "Class             Precision  Recall      F1     AUC  Support\n"
-        "no                   0.6667  1.0000  0.8000  0.7500        2\n"
-        "yes                  1.0000  0.5000  0.6667  0.7500        2\n"
+        "Rows              4\nAccuracy     0.7500\nKappa        0.5000\n"
+        "Log loss     0.4774\nBrier score  0.1667\n\n"
+        "Class             Precision  Recall      F1     AUC  Avg precision  Support\n"
+        "no                   0.6667  1.0000  0.8000  0.7500         0.6667        2\n"
+        "yes                  1.0000  0.5000  0.6667  0.7500         0.7500        2\n"
         "Weighted average     0.8333  0.7500  0.7333  0.7500\n\n"
         "Actual \\ predicted  no  yes\n"
         "no                   2    0\n"
@@ -223,7 +240,8 @@ def test_the_evaluator_gives_the_figures_of_evaluate(probability):
     frame = weighted(random_table(5, 400, 3))
     model = estimator(weightCol="w").setProbabilityCol(probability).fit(frame[:200])
     expected, scored = evaluate(model, frame[200:]), model.transform(frame[200:])
-    for name in ["accuracy", "kappa", "precision", "recall", "f1", *["auc"] * bool(probability)]:
+    more = ["auc", "average_precision", "log_loss", "brier", "cost"] * bool(probability)
+    for name in ["accuracy", "kappa", "precision", "recall", "f1", *more]:
         found = TreeEvaluator(metricName=name, weightCol="w").evaluate(scored)
         assert found == pytest.approx(expected[name])
     recall = TreeEvaluator(metricName="recall", metricLabel="c2", weightCol="w").evaluate(scored)

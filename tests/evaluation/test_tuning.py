@@ -1,9 +1,11 @@
 """Tuning gives the figures of separate cross-validations, and the models of separate fits."""
 
 import logging
+from functools import partial
 
 import numpy as np
 import pytest
+from sklearn import metrics as sk
 
 import dtree_spark as dt
 from dtree_spark.learn.growing.trainer import Trainer
@@ -74,6 +76,8 @@ def test_the_table_is_binned_once_and_only_the_deepest_trees_are_grown(caplog, m
         ({"grid": {"maxDepth": [1, -1]}}, "maxDepth cannot be -1"),
         ({"metric": "acuracy"}, "no metric 'acuracy'.*accuracy"),
         ({"metric": "rmse"}, "rmse does not apply to classification"),
+        ({"metric": "pinball"}, "do not all have that very loss"),
+        ({"metricLabel": "c1"}, "does not apply to accuracy"),
         ({"folds": 1}, "cannot be 1 folds"),
         ({"estimator": dt.TreeEvaluator()}, "Cannot tune a TreeEvaluator"),
     ],
@@ -82,6 +86,43 @@ def test_a_mistake_is_refused_before_the_table_is_looked_at(arguments, message):
     usual = {"estimator": dt.CARTClassifier(), "table": None, "grid": {"maxDepth": [1]}}
     with pytest.raises(dt.DTreeError, match=message):
         dt.tune(**usual | arguments)
+
+
+@pytest.mark.parametrize("metric", ["log_loss", "brier", "average_precision", None])
+def test_probabilities_and_costs_are_tuned(metric):
+    tree, depths = dt.CARTClassifier(prune="none", costs={"c0": {"c1": 5}}), [0, 2, 9]
+    tuned = dt.tune(tree, CLASSES, {"maxDepth": depths}, metric=metric)
+    alone = [dt.cross_validate(tree.setMaxDepth(depth), CLASSES, 3) for depth in depths]
+    expected = [each[metric or "cost"] for each in alone]
+    assert tuned.results[metric or "cost"].tolist() == expected
+    assert tuned.best_score == (max if metric == "average_precision" else min)(expected)
+
+
+def test_one_class_can_be_tuned_for():
+    tree = dt.CARTClassifier(prune="none", maxDepth=2)
+    tuned = dt.tune(tree, CLASSES, {"maxDepth": [2]}, 3, "average_precision", metricLabel="c1")
+    of_class = dt.cross_validate(tree, CLASSES, 3)["per_class"][1]
+    assert tuned.best_score == of_class["average_precision"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "metric", "oracle"),
+    [
+        ({"loss": "quantile"}, "pinball", partial(sk.mean_pinball_loss, alpha=0.9)),
+        ({"quantile": 0.2}, "pinball", partial(sk.mean_pinball_loss, alpha=0.2)),
+        ({"loss": "poisson"}, "poisson_deviance", sk.mean_poisson_deviance),
+    ],
+)
+def test_a_loss_of_boosting_is_its_own_metric(settings, metric, oracle):
+    table = NUMBERS.assign(label=NUMBERS.label.clip(0).round(), w=NUMBERS.index % 3 + 0.5)
+    boosting = dt.GradientBoostingRegressor(numTrees=2, weightCol="w", **settings)
+    tuned = dt.tune(boosting, table, {"maxDepth": [0, 3]}, folds=2)
+    assert (tuned.metric, tuned.best_score) == (metric, tuned.results[metric].min())
+    assert tuned.results[metric][1] == dt.cross_validate(boosting.setMaxDepth(3), table, 2)[metric]
+    predictor = tuned.best_model.predictor
+    expected = oracle(table.label, predictor.predict(table), sample_weight=table.w)
+    assert dt.evaluate(predictor, table)[metric] == pytest.approx(expected)
+    assert (dt.evaluate(predictor, table.assign(label=-1))[metric] is None) == (metric != "pinball")
 
 
 def test_a_metric_that_no_setting_has_is_refused():

@@ -32,6 +32,20 @@ def test_a_test_table_scores_alike_on_spark(spark, rows):
         dt.evaluate(model, frame.selectExpr("*", "-1 AS other"), weightCol="other")
 
 
+def test_costs_reach_the_executors_the_evaluator_and_the_saved_model(spark, rows, tmp_path):
+    settings = {"labelCol": "the.label", "weightCol": "w"}
+    model = dt.C45Classifier(thresholds=[1, 2, 3], **settings).fit(rows[:200])
+    model.setCosts({"c0": {"c1": 6}, "c2": {"c0": 9}}).save(str(tmp_path / "model"))
+    frame, expected = spark.createDataFrame(rows).repartition(3), dt.evaluate(model, rows)
+    loaded = type(model).load(str(tmp_path / "model"))
+    result = dt.evaluate(loaded, frame)
+    assert result == expected
+    assert result.curves("c2").equals(expected.curves("c2"))
+    for name in ("cost", "log_loss"):
+        evaluator = dt.TreeEvaluator(metricName=name, **settings)
+        assert evaluator.evaluate(loaded.transform(frame)) == expected[name]
+
+
 def test_a_pipeline_is_tested_through_its_stages(spark):
     frame = spark.createDataFrame(random_table(2, 200, 0)[["coarse", "fine", "label"]])
     assembler = VectorAssembler(inputCols=["coarse", "fine"], outputCol="features")

@@ -3,12 +3,12 @@
 from typing import Any
 
 from dtree_spark.cli import data, testing
+from dtree_spark.cli.deciding import DecisionOptions
 from dtree_spark.cli.flags import flag
-from dtree_spark.cli.options import ModelOptions
 lazy from dtree_spark.views.evaluation import Evaluation
 
 
-class Options(testing.TestOptions, ModelOptions):
+class Options(testing.TestOptions, DecisionOptions):
     weightCol: str | None = flag(
         "A column of row weights, or '' for none. Default: the model's, if DATA has it.", "COL"
     )

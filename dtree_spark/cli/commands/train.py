@@ -41,10 +41,12 @@ class Options(testing.TestOptions):
         "impurity=gini,entropy, and train with the best."
     )
     metric: str | None = flag(
-        "What --tune compares: accuracy, kappa, precision, recall, f1, auc, rmse, mae or r2. "
-        "Default: accuracy, or rmse for regression.",
+        "What --tune compares: accuracy, kappa, precision, recall, f1, auc, average_precision, "
+        "log_loss, brier, cost, rmse, mae or r2. Default: accuracy or rmse, or else what --costs "
+        "or --loss minimises.",
         "NAME",
     )
+    metricLabel: str | int | bool | None = flag("The one class that --metric is about.", "CLASS")
     settings: Annotated[Values, training.settings_group()]
 
     @property
@@ -111,16 +113,17 @@ def run(options: Options) -> str:
 def _search(options: Options) -> tuning.Search | None:
     """Checked before the table is read."""
     if options.tune is None:
-        if options.metric is not None:
-            raise DTreeError("--metric says what --tune compares.", "Add --tune, or leave it out.")
+        if options.metric is not None or options.metricLabel is not None:
+            name = "--metric-label" if options.metric is None else "--metric"
+            raise DTreeError(f"{name} says what --tune compares.", "Add --tune, or leave it out.")
         return None
     if options.split is not None:
         raise DTreeError("--tune and --split exclude each other.", "Use --folds or --test.")
     tried = values_to_try(options.tune)
     candidates = [Settings.of(**options.settings | values) for values in tried]
     folds = validation.checked_folds(tuning.USUAL_FOLDS if options.folds is None else options.folds)
-    metric = tuning.checked_metric(options.metric, candidates)
-    return tuning.Search(tried, candidates, folds, metric)
+    metric = tuning.checked_metric(options.metric, candidates, options.metricLabel)
+    return tuning.Search(tried, candidates, folds, metric, options.metricLabel)
 
 
 def _choose_method(options: Options) -> Callable[[Training], Evaluation] | None:

@@ -16,6 +16,7 @@ import numpy as np
 
 from dtree_spark.common.jit import inlined, kernel
 from dtree_spark.data.binning.blocks import Block
+from dtree_spark.model.decision import Costs
 from dtree_spark.model.router import RowAssignments
 from dtree_spark.model.tree import Tree
 
@@ -50,6 +51,7 @@ class StatsLayout(ABC):
     classes: tuple[int, ...] = ()  # of each label; empty for regression
     class_weights: tuple[float, ...] | None = None
     error_weights: tuple[float, ...] | None = None  # what pruning charges for missing each class
+    error_costs: Costs | None = None  # or for each actual and predicted class, if those differ
     units: tuple[float, ...] = ()  # for each target, a power of two that it hardly exceeds
 
     @property

@@ -38,8 +38,13 @@ class Pruner:
     @cached_property
     def layout(self) -> StatsLayout:
         """Counts errors as the model will decide."""
-        decision = Decision(tuple(self.trainer.settings.thresholds or ()) or None)
-        return replace(self.trainer.params.layout, error_weights=decision.error_weights())
+        settings, label = self.trainer.settings, self.trainer.table.roles.labels[0]
+        decision = Decision().changed(label, settings.thresholds or None, settings.costs)
+        return replace(
+            self.trainer.params.layout,
+            error_weights=decision.error_weights(),
+            error_costs=decision.error_costs(),
+        )
 
     @property
     def case_scale(self) -> float:

@@ -217,5 +217,5 @@ def test_hints():
         GradientBoostingClassifier(maxIter=3)
     with pytest.raises(DTreeError, match="greater than 0"):
         GradientBoostingClassifier(classWeight={"yes": 0})
-    with pytest.raises(DTreeError, match="No metric measures a quantile"):
-        tune(GradientBoostingRegressor(quantile=0.9), X.assign(label=SIGNAL), {"maxDepth": [2]})
+    with pytest.raises(DTreeError, match="one quantile at a time"):
+        tune(GradientBoostingRegressor(), X.assign(label=SIGNAL), {"quantile": [0.1, 0.9]})

@@ -40,6 +40,10 @@ class ClassWeights(StatsLayout):
         return slots, np.empty((len(labels), 0))
 
     def errors(self, stats: np.ndarray, predicting: np.ndarray | None = None) -> np.ndarray:
+        if self.error_costs:
+            deciding = stats if predicting is None else predicting
+            decided = Decision(costs=self.error_costs).decide(deciding[:, VALUES:])
+            return (stats[:, VALUES:] * np.transpose(self.error_costs)[decided]).sum(axis=1)
         stats = weigh_errors(stats, self)
         predicting = stats if predicting is None else weigh_errors(predicting, self)
         bounds, right = VALUES + ragged.offsets(np.array(self.classes)), np.zeros(len(stats))
@@ -60,7 +64,7 @@ class ClassWeights(StatsLayout):
 
 
 def weigh_errors(stats: np.ndarray, layout: StatsLayout) -> np.ndarray:
-    """Deciding by thresholds is deciding for the heaviest class, once each is weighted by them."""
+    """Each class weighted by the cost of missing it. By thresholds, the heaviest then wins."""
     if not layout.error_weights:
         return stats
     weighed = stats * [1, 1, *layout.error_weights]
