@@ -78,14 +78,13 @@ def test_the_report_draws_the_loss_and_marks_the_kept_round(show):
     assert mark == pytest.approx(lowest, abs=0.1)
 
 
-def test_the_report_of_one_round_claims_no_prediction(show):
+def test_the_report_of_one_round_adds_the_base_score(show):
     model = boosted(0, 1)
     page = show(model.to_html())
     page.click("[type=submit]")
-    words = page.inner_text("#answer").split(" ", 2)
-    added = model.predict(dict.fromkeys(model.features)) - model.model.aggregation.base_score[0]
-    assert float(words[1]) == pytest.approx(added, rel=1e-3)
-    assert words[::2] == ["Adds", "to the score of label"]
+    predicted = model.predict(dict.fromkeys(model.features))
+    assert float(page.inner_text("#answer")) == pytest.approx(predicted, rel=1e-3)
+    assert "adds to the score of label" in page.inner_text("#member")
     assert not any(word in page.inner_text("main") for word in ("variance", "impurity", "RMSE"))
 
 

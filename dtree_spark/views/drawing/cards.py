@@ -29,12 +29,28 @@ class Cards:
         self._answers = stated[:, outline.model.outputs[0]]
         self.low, self.high = float(self._answers[among].min()), float(self._answers[among].max())
         self._present = max(2, int((self._answers[0] > 0).sum()))
+        # C4.5 divides rows among branches. Counted whole in each, they would not add up.
+        rows = outline.tree.rows
+        self._is_divided = outline.model.blends and rows[outline.tree.feature < 0].sum() > rows[0]
+        is_plain = not outline.model.settings.get("weightCol") and np.isclose(
+            outline.sizes[0], rows[0]
+        )
+        self.is_weighted = outline.is_weighted and not (self._is_divided and is_plain)
+
+    def rows_text(self, *nodes: int) -> str:
+        """The rows of these nodes together."""
+        outline = self.outline
+        if not self._is_divided:
+            return words.count_text(sum(map(outline.tree.rows.item, nodes)), "row")
+        size = float(words.weight_text(sum(map(outline.sizes.item, nodes))))
+        size = int(size) if size.is_integer() else size
+        return f"weight {size:,}" if self.is_weighted else words.count_text(size, "row")
 
     def card(self, node: int) -> Card:
         outline = self.outline
         answer, is_leaf = outline.prediction_texts[node], outline.is_leaf(node)
         title = answer if is_leaf else outline.names[outline.features[node]]
-        rows = words.count_text(outline.tree.rows.item(node), "row")
+        rows = self.rows_text(node)
         if not outline.model.is_classifier:
             span = self.high - self.low
             place = (self._answers.item(node, 0) - self.low) / span if span else 0.5
@@ -45,7 +61,7 @@ class Cards:
         shares, choice = self._answers[node], outline.choices[0].item(node)
         share, colour = shares.item(choice), colours.of_class(choice)
         sure = words.percent(share)
-        basis = " by weight" * outline.is_weighted
+        basis = " by weight" * self.is_weighted
         if not is_leaf:
             detail = f"{rows} · {sure} {outline.classes[0][choice]}{basis}"
         else:

@@ -6,6 +6,10 @@ import colorsys
 _FIRST = (
     *("#e69f00", "#0072b2", "#009e73", "#cc79a7", "#d55e00", "#56b4e9"),
     *("#7b5bb5", "#c9bb1e", "#8c613c", "#6b9e2f"),
+    # Each of the rest is as far as can be from all before it, in the Oklab space.
+    *("#78004b", "#0f4b00", "#00f0b4", "#2d1ea5", "#3c3c5a", "#c31e5a", "#ffa5ff"),
+    *("#b478ff", "#692d00", "#ffa5a5", "#780f96", "#3c87ff", "#b43ca5", "#1e695a"),
+    *("#ff5a69", "#2d7800", "#69d24b", "#a59669", "#78e1f0", "#a52d00"),
 )
 _GOLDEN_TURN = 0.618034
 LOW, MIDDLE, HIGH = "#0072b2", "#b9bfc7", "#d55e00"

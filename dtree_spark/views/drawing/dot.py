@@ -1,5 +1,6 @@
 """A tree in Graphviz's DOT language."""
 
+import itertools
 from html import escape
 
 from dtree_spark.views.drawing import colours, lettering
@@ -7,18 +8,21 @@ from dtree_spark.views.drawing.scene import Box, Scene
 from dtree_spark.views.outline import EMPTY
 
 _TABLE = 'table border="0" cellspacing="0"'
+_KEYS_IN_A_ROW = 6
 
 
 def to_dot(scene: Scene) -> str:
-    keys = "".join(
+    cells = (
         f'<td bgcolor="{colour}" width="12"></td><td>{_text(name)}  </td>'
         for colour, name in scene.keys
     )
+    rows = itertools.batched(cells, _KEYS_IN_A_ROW, strict=False)
+    keys = "".join(f"<tr>{''.join(row)}</tr>" for row in rows)
     lines = [
         "digraph tree {",
         f'graph [ordering=out, fontname="Helvetica", fontsize=12, labelloc=t, label=<<{_TABLE}>'
         f"<tr><td><b>{_text(scene.title)}</b></td></tr><tr><td>{_text(scene.subtitle)}</td></tr>"
-        f"<tr><td><{_TABLE}><tr>{keys}</tr></table></td></tr></table>>];",
+        f"<tr><td><{_TABLE}>{keys}</table></td></tr></table>>];",
         'node [shape=box, style="rounded,filled", fontname="Helvetica", fontsize=11, margin=0.08];',
         f'edge [arrowhead=none, color="{colours.GREY}", fontname="Helvetica", fontsize=11];',
     ]

@@ -16,7 +16,8 @@ _WHOLE_WIDTH = 20  # a tree is not cut to save a few boxes
 _READABLE_DEPTH = 10
 _MOST_BRANCHES = 12
 _MOST_BOXES = 20_000
-_MOST_KEYS = 12
+_MOST_KEYS = 30
+_OR_MISSING = " or missing"
 _LONG_FRACTION = re.compile(r"(^[<>]=? -?\d+\.0*\d{4})\d{7,}")
 
 
@@ -78,7 +79,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
         ways, rest = shown.get(parent.node, ([], []))
         first = len(boxes)
         for _, child, condition in ways:
-            lines = lettering.wrap(short_outcome(outline.outcome(condition)), ems=12, most_lines=3)
+            lines = _outcome_lines(outline.outcome(condition))
             if child == EMPTY:
                 answer = outline.prediction_texts[parent.node]
                 boxes.append(blank(place, lines, answer, "no rows", 0))
@@ -87,7 +88,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
         if rest:
             stored = [way.child for way in rest if way.child != EMPTY]
             title = words.count_text(len(rest), "more branch", "more branches")
-            rows = words.count_text(int(tree.rows[stored].sum()), "row")
+            rows = cards.rows_text(*stored)
             boxes.append(blank(place, [], title, rows, float(outline.sizes[stored].sum()) / total))
         parent.children += range(first, len(boxes))
 
@@ -96,7 +97,7 @@ def compose(outline: Outline, max_depth: int | None = None) -> Scene:
     if any(each.note for each in boxes):
         facts.append(f"cut at depth {drawn}")
     title = ", ".join(words.printable(label.name) for label in outline.whole.labels)
-    return Scene(title, " · ".join(facts), legend(outline, cards), boxes)
+    return Scene(title, " · ".join(facts), _few_keys(outline, cards, nodes), boxes)
 
 
 def legend(outline: Outline, cards: Cards) -> list[tuple[str, str]]:
@@ -106,11 +107,7 @@ def legend(outline: Outline, cards: Cards) -> list[tuple[str, str]]:
             (colours.of_number(place), words.estimate_text(cards.low + place * span, span))
             for place in ((0, 0.5, 1) if span else (0.5,))
         ]
-    names, shares = outline.classes[0], outline.answers[0, outline.model.outputs[0]]
-    largest = sorted(np.argsort(-shares, kind="stable")[:_MOST_KEYS].tolist())
-    keys = [(colours.of_class(each), names[each]) for each in largest]
-    others = len(names) - len(keys)
-    return [*keys, (colours.GREY, f"and {others:,} more")] if others else keys
+    return [(colours.of_class(at), name) for at, name in enumerate(outline.classes[0])]
 
 
 def short_outcome(outcome: str) -> str:
@@ -121,6 +118,27 @@ def short_outcome(outcome: str) -> str:
         if outcome.startswith(sign):
             return short + outcome.removeprefix(sign)
     return outcome
+
+
+def _few_keys(outline: Outline, cards: Cards, nodes: list[int]) -> list[tuple[str, str]]:
+    """Of very many classes, those that the drawn nodes predict and then the commonest."""
+    keys = legend(outline, cards)
+    if len(keys) <= _MOST_KEYS:
+        return keys
+    ranks = outline.answers[0, : len(keys)] + np.isin(
+        np.arange(len(keys)), outline.choices[0][nodes]
+    )
+    kept = sorted(np.argsort(-ranks, kind="stable")[:_MOST_KEYS].tolist())
+    return [*(keys[at] for at in kept), (colours.GREY, f"and {len(keys) - len(kept):,} more")]
+
+
+def _outcome_lines(outcome: str) -> list[str]:
+    """A long set of values is cut short, but never the words that follow it."""
+    text = short_outcome(outcome)
+    lines = lettering.wrap(text, ems=12, most_lines=3)
+    if not text.endswith(_OR_MISSING) or lines[-1].endswith("missing"):
+        return lines
+    return [*lettering.wrap(text.removesuffix(_OR_MISSING), 12, 2), _OR_MISSING.strip()]
 
 
 def _choose(

@@ -8,46 +8,76 @@ from numbers import Real
 from typing import Any
 
 import jinja2
-import numpy as np
 
-from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.common.metrics import accuracy, r2
-from dtree_spark.views import boosting, words
+from dtree_spark.views import rule_sets, words
 from dtree_spark.views.drawing import scene
 from dtree_spark.views.drawing.cards import Cards
 from dtree_spark.views.outline import Outline
-from dtree_spark.views.report import explorer, plots
+from dtree_spark.views.report import embedding, explorer, plots, quality, summary
 
-_MOST_CLASSES = 30  # in the confusion matrix
 _MOST_FEATURES = 30
+# In the order in which they run. A page holds only those that it needs.
+_ANSWERING = ["elements", "numbers", "router", "model", "form"]
+_EXPLAINING = ["contributions", "reasons"]
+_DRAWING = ["nodes", "layout", "viewport", "canvas", "details", "folding", "query", "search"]
+_DRAWING = [f"tree/{name}" for name in (*_DRAWING, "trace")]
+_RANKING = ["charts", "thresholds"]
 
 
 def to_html(outline: Outline, evaluation: Mapping[str, Any] | None = None) -> str:
     model = outline.whole
     if evaluation is not None and not isinstance(evaluation, Mapping):
         raise DTreeError(f"The evaluation is a {type(evaluation).__name__}.", "Give a dict.")
-    cards = Cards(outline)
+    is_rule_set, embedded = model.aggregation.kind == "rules", embedding.embed(outline)
     shares = zip(model.features, model.importances().tolist(), strict=True)
     ranked = sorted(((c.name, share) for c, share in shares if share > 0), key=lambda p: -p[1])
-    quality = evaluation or _on_training_rows(outline)
+    figures = evaluation or quality.on_training_rows(outline)
+    confusion, ranking = quality.confusion(figures), quality.ranking(figures, model)
     return _template().render(
-        title=", ".join(label.name for label in model.labels),
-        heading=scene.heading(outline),
-        facts=_facts(outline),
-        keys=scene.legend(outline, cards),
-        is_ensemble=model.is_ensemble,
+        _of_rules(outline) if is_rule_set else _of_tree(outline),
+        title=summary.title(model),
+        kind=summary.kind_text(outline),
+        task=summary.task_text(model),
+        facts=summary.facts(outline),
+        is_rule_set=is_rule_set,
+        is_ensemble=model.is_ensemble and not is_rule_set,
         is_summed=outline.is_summed,
+        is_classifier=model.is_classifier,
+        embedded=embedded,
+        most_megabytes=embedding.MOST_MEGABYTES,
         importances=ranked[:_MOST_FEATURES],
         unranked=len(ranked[_MOST_FEATURES:]),
-        quality=quality,
-        confusion=_confusion(quality),
+        quality=figures,
+        is_tested=bool(evaluation),
+        confusion=confusion,
+        ranking=ranking,
         curve=plots.pruning(model.training.get("pruning_curve")),
         losses=plots.losses(model),
         left_out=model.training.get("left_out") or {},
         settings={name: _setting(value) for name, value in model.settings.items()},
-        tree=explorer.describe(outline, cards),
+        scripts=[
+            *_ANSWERING,
+            *_EXPLAINING * embedded.has_contributions,
+            *(["rules"] if is_rule_set else _DRAWING),
+            *_RANKING * bool(ranking),
+        ],
     )
+
+
+def _of_tree(outline: Outline) -> dict[str, Any]:
+    cards = Cards(outline)
+    return {
+        "drawn": explorer.describe(outline, cards),
+        "drawn_text": summary.drawn_text(outline),
+        "keys": scene.legend(outline, cards),
+        "has_classes": outline.model.is_classifier,
+    }
+
+
+def _of_rules(outline: Outline) -> dict[str, Any]:
+    model = outline.whole
+    return {"rules": rule_sets.rules(model), "default": rule_sets.default_text(model)}
 
 
 @cache
@@ -73,65 +103,3 @@ def _figure(number: Any) -> str:
 
 def _setting(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
-def _facts(outline: Outline) -> dict[str, Any]:
-    model = outline.whole
-    empty = sum(int(model.empty_leaves(tree).sum()) for tree in model.trees)
-    facts = {
-        "Training rows": model.training.get("rows", outline.tree.rows.item(0)),
-        "Rows without a label": model.training.get("unlabelled_rows") or None,
-        "Rounds": boosting.kept_rounds(model) if outline.is_summed else None,
-        "Trees": len(model.trees) if model.is_ensemble else None,
-        "Leaves": empty + sum(int((tree.feature < 0).sum()) for tree in model.trees),
-        "Depth": max(tree.depth for tree in model.trees),
-        "Features used": len(model.used_features),
-        "Out-of-bag score": model.training.get("oob_score"),
-    }
-    return {name: fact for name, fact in facts.items() if fact is not None}
-
-
-def _on_training_rows(outline: Outline) -> dict[str, Any]:
-    """What the leaves alone can tell. They say nothing of an ensemble's vote."""
-    model, tree = outline.model, outline.tree
-    if outline.whole.is_ensemble or not tree.weight[0]:
-        return {}
-    basis = "weights" if outline.is_weighted else "rows"
-    method = (
-        f"From the training {basis} in the leaves, which flatter the tree. Test it on new rows."
-    )
-    leaves = np.flatnonzero(tree.feature < 0)
-    if len(model.labels) > 1:
-        if not model.is_classifier:
-            return {}
-        method = f"For {model.labels[0].name}. {method}"
-    if not model.is_classifier:
-        error = float(tree.impurity[leaves] @ tree.weight[leaves] / tree.weight[0])
-        return {"method": method, "rmse": math.sqrt(error), "r2": r2(error, tree.impurity.item(0))}
-    weights, classes = outline.counts[leaves, model.outputs[0]], outline.classes[0]
-    choices = outline.choices[0][leaves]
-    right = accuracy(choices[:, None] == np.arange(len(classes)), weights)
-    quality = {"method": method, "accuracy": right, "classes": classes}
-    return quality | {"confusion": ragged.sums(choices, weights, len(classes)).T}
-
-
-def _confusion(quality: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Of the commonest classes, each cell with its share of the row."""
-    if quality.get("confusion") is None:
-        return None
-    counts, classes = np.asarray(quality["confusion"], float), list(quality.get("classes", ()))
-    if counts.shape != (len(classes), len(classes)):
-        raise DTreeError(
-            f"The evaluation has {len(classes)} classes but a confusion matrix of shape "
-            f"{counts.shape}.",
-            "Give a row and a column for each class.",
-        )
-    totals = counts.sum(axis=1)
-    kept = np.sort(np.argsort(-totals, kind="stable")[:_MOST_CLASSES])
-    counts = counts[np.ix_(kept, kept)]
-    shares = counts / np.where(totals > 0, totals, 1)[kept, None]
-    return {
-        "classes": [classes[place] for place in kept],
-        "rows": np.dstack([counts, shares]).tolist(),
-        "omitted": len(classes) - len(kept),
-    }
