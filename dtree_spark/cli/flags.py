@@ -188,7 +188,7 @@ def _metavar(field: FieldInfo) -> str:
     parts = {get_args(part)[0] if get_origin(part) is Annotated else part for part in parts}
     kinds = {get_origin(part) or part for part in parts}
     if kinds & {dict, Mapping}:
-        return field.title if (field.title or "").endswith("...") else "KEY=VALUE ..."
+        return field.title if field.title and field.title.endswith("...") else "KEY=VALUE ..."
     if kinds & {list, tuple, Sequence}:
         return "X ..."
     if kinds == {Literal}:

@@ -139,11 +139,13 @@ class _ClassSums:
 
 def _probability_losses(shares: np.ndarray, truth: np.ndarray) -> dict[str, np.ndarray]:
     """Each row's. An unseen class has the probability 0."""
-    classes, own, squares = shares.shape[1], np.zeros(len(truth)), np.zeros(len(truth))
-    for at, column in enumerate(shares.T):  # in one order, however the rows lie in memory
-        own += column * (truth == at)
-        squares += (column - (truth == at)) ** 2
-    squares += truth == classes
+    classes = shares.shape[1]
+    is_known = truth < classes
+    cells = np.arange(len(truth)) * classes + truth * is_known
+    errors = shares.flatten()  # row by row, so that each is summed in one order
+    own = errors.take(cells) * is_known
+    errors[cells] -= is_known
+    squares = np.square(errors).reshape(-1, classes).sum(axis=1) + ~is_known
     return {
         "log_loss": -np.log(own.clip(_LEAST_PROBABILITY, 1)),
         "brier": squares / 2 if classes == 2 else squares,

@@ -62,8 +62,18 @@ def checked_metric(metric: Any, candidates: Sequence[Settings], metric_label: An
             f"Use one of {listing(fitting)}.",
             kind="setting",
         )
+    if name == "cost" and not _share_costs(candidates):
+        raise DTreeError(
+            "Settings with different costs cannot be compared by cost.",
+            "Choose another metric, or tune with one set of costs.",
+            kind="setting",
+        )
     metric_names.check_metric_label(name, metric_label)
     return name
+
+
+def _share_costs(candidates: Sequence[Settings]) -> bool:
+    return all(each.costs == candidates[0].costs for each in candidates)
 
 
 def _usual_metric(candidates: Sequence[Settings]) -> str:
@@ -74,7 +84,7 @@ def _usual_metric(candidates: Sequence[Settings]) -> str:
             "Tune one quantile at a time, or name a metric anyway.",
             kind="setting",
         )
-    if all(each.costs for each in candidates):
+    if candidates[0].costs and _share_costs(candidates):
         return "cost"
     return "mae" if losses == {"absolute"} else metric_names.OF_TASK[candidates[0].task][0]
 

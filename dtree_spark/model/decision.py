@@ -47,7 +47,7 @@ class Decision:
         No error counts as less than it weighs.
         """
         if not self.thresholds:
-            return (costs := self.error_costs()) and tuple(map(max, costs))
+            return tuple(map(max, costs)) if (costs := self.error_costs()) else None
         highest = max(self.thresholds) or 1.0
         return tuple(highest / max(threshold, highest * 1e-6) for threshold in self.thresholds)
 

@@ -12,10 +12,10 @@ from dtree_spark.views import words
 from dtree_spark.views.curves import USUAL_BUCKETS, Curves
 
 _MOST_CLASSES = 30  # the commonest are printed, and have their curves in the JSON
-_SUMMARY = {
-    "accuracy": "Accuracy", "kappa": "Kappa", "log_loss": "Log loss", "brier": "Brier score",
-    "cost": "Cost per row", "rmse": "RMSE", "mae": "MAE", "r2": "R2", "pinball": "Pinball loss",
-    "poisson_deviance": "Poisson deviance",
+_SUMMARY = {"accuracy": "Accuracy", "kappa": "Kappa", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+_LOSSES = {
+    "log_loss": "Log loss", "brier": "Brier score", "cost": "Cost per row",
+    "pinball": "Pinball loss", "poisson_deviance": "Poisson deviance",
 }  # fmt: skip
 _RATES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "auc": "AUC"}
 
@@ -64,7 +64,7 @@ class Evaluation(dict[str, Any]):
 
     def _paragraphs(self) -> Iterator[str]:
         # Without costs, the cost only repeats the accuracy.
-        shown = [key for key in _SUMMARY if key in self and (key != "cost" or "costs" in self)]
+        losses = [key for key in _LOSSES if key in self and (key != "cost" or "costs" in self)]
         facts = [["Rows", f"{self['rows']:,}"]]
         if self["unlabelled_rows"]:
             facts.append(["Left out, without a label", f"{self['unlabelled_rows']:,}"])
@@ -72,9 +72,11 @@ class Evaluation(dict[str, Any]):
         for figures in (self, *self.get("other_labels", ())):
             if "other_labels" in self:
                 facts.append(["Label", words.printable(figures["label"])])
-            facts += [[_SUMMARY[key], figure(figures[key])] for key in shown]
+            facts += [[name, figure(figures[key])] for key, name in _SUMMARY.items() if key in self]
             yield align(facts)
             facts = []
+            if losses:
+                yield align([[_LOSSES[key], figure(figures[key])] for key in losses])
             if "confusion" in figures:
                 yield from _by_class(figures)
 

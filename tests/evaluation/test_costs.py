@@ -1,6 +1,7 @@
 """Costs in training, in pruning and on a fitted model."""
 
 import datetime
+import functools
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,9 @@ def test_the_least_expected_cost_wins_and_probabilities_stay(algorithm):
     assert "Cost per row" in str(result)
 
 
-@pytest.mark.parametrize("prune", ["error-based", "pessimistic", "minimum-error", "reduced-error"])
+@pytest.mark.parametrize(
+    "prune", ["auto", "error-based", "pessimistic", "minimum-error", "reduced-error"]
+)
 @pytest.mark.parametrize("algorithm", ["c45", "cart"])
 def test_pruning_keeps_what_the_costs_decide_differently_and_only_that(algorithm, prune):
     rates = np.repeat([1, 20, 30], 800)
@@ -70,9 +73,10 @@ def test_pruning_keeps_what_the_costs_decide_differently_and_only_that(algorithm
     assert predictor.num_leaves == 2
 
 
-def test_optimal_pruning_finds_the_subtree_of_least_cost():
+def test_optimal_and_cost_complexity_pruning_find_the_subtrees_of_least_cost():
     (tree,) = fit(THREE, maxDepth=4).model.trees
 
+    @functools.cache
     def least(node, leaves):
         as_leaf, first = (tree.stats[node] @ MATRIX).min(), tree.first_child[node]
         shares = range(1, leaves) if tree.child_count[node] else ()
@@ -81,6 +85,11 @@ def test_optimal_pruning_finds_the_subtree_of_least_cost():
     for leaves in (2, 4, 7):
         pruned = fit(THREE, maxDepth=4, prune="optimal", prunedLeaves=leaves, costs=COSTS)
         assert cost_of(pruned, THREE).sum() == least(0, leaves)
+    for alpha in (0.001, 0.02):
+        pruned = fit(THREE, maxDepth=4, prune=None, ccpAlpha=alpha, costs=COSTS)
+        price = alpha * len(THREE)
+        best = min(least(0, leaves) + price * leaves for leaves in range(1, 17))
+        assert cost_of(pruned, THREE).sum() + price * pruned.num_leaves == pytest.approx(best)
 
 
 @pytest.mark.parametrize("algorithm", ["c45", "cart"])

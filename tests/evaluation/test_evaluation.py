@@ -160,7 +160,7 @@ def test_the_summary_reads_like_wekas():
     frame = pd.DataFrame({"x": [0.0, 0, 0, 1], "label": ["no", "no", "yes", "yes"]})
     assert str(evaluate(estimator().fit(frame), frame)) == (
         "Tested on a table.\n\n"
-        "Rows              4\nAccuracy     0.7500\nKappa        0.5000\n"
+        "Rows           4\nAccuracy  0.7500\nKappa     0.5000\n\n"
         "Log loss     0.4774\nBrier score  0.1667\n\n"
         "Class             Precision  Recall      F1     AUC  Avg precision  Support\n"
         "no                   0.6667  1.0000  0.8000  0.7500         0.6667        2\n"

@@ -78,6 +78,7 @@ def test_the_table_is_binned_once_and_only_the_deepest_trees_are_grown(caplog, m
         ({"metric": "rmse"}, "rmse does not apply to classification"),
         ({"metric": "pinball"}, "do not all have that very loss"),
         ({"metricLabel": "c1"}, "does not apply to accuracy"),
+        ({"grid": {"costs": [None, {"a": {"b": 2}}]}, "metric": "cost"}, "different costs"),
         ({"folds": 1}, "cannot be 1 folds"),
         ({"estimator": dt.TreeEvaluator()}, "Cannot tune a TreeEvaluator"),
     ],

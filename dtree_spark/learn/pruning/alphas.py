@@ -21,9 +21,13 @@ class NodeAlphas(NamedTuple):
 
 def cost_complexity(tree: Tree, pruner: Pruner) -> NodeAlphas:
     """Breiman and others (1984): the price of a leaf at which a split no longer pays."""
-    is_corrected = pruner.trainer.settings.record.like_j48  # as C4.5's gains are
-    gains = measures.gains(tree, pruner.trainer.params) if is_corrected else tree.gain
-    removed, leaves = gains * tree.weight, pruner.added_leaves(tree).clip(1) * 1.0
+    if pruner.layout.error_costs:
+        removed = pruner.saved_costs(tree)
+    elif pruner.trainer.settings.record.like_j48:  # whose own gains are corrected
+        removed = measures.gains(tree, pruner.trainer.params) * tree.weight
+    else:
+        removed = tree.gain * tree.weight
+    leaves = pruner.added_leaves(tree).clip(1) * 1.0
     heaps = np.full((3, len(tree)), -1, np.int32)
     _pool(tree.first_child, tree.child_count, removed, leaves, heaps)
     own = np.where(tree.child_count > 0, removed / leaves, -np.inf)

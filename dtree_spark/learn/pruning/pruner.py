@@ -54,6 +54,12 @@ class Pruner:
     def added_leaves(self, tree: Tree) -> np.ndarray:
         return measures.added_leaves(tree, self.trainer.table.bins)
 
+    def saved_costs(self, tree: Tree) -> np.ndarray:
+        """By how much each split, taken alone, lowers the cost of the training rows."""
+        costs = self.layout.errors(tree.stats)
+        saved = costs - walks.over_children(tree, costs)
+        return np.where((tree.child_count > 0) & (saved > walks.slack(costs)), saved, 0.0)
+
     def hold_out(self) -> Pruner:
         settings = self.trainer.settings
         if settings.validationIndicatorCol:

@@ -63,13 +63,17 @@ def path(
     params, values = pruner.trainer.params, of_nodes.values
     found = np.unique(np.append(values[values > 0], 0.0))
     alphas = found[np.append(found[1:] > found[:-1] * (1 + 1e-12), True)]
-    removed = _sum_kept(measures.gains(tree, params) * tree.weight, values, alphas)
-    impurity = (params.impurity(tree.stats[:1]) - removed / tree.stats[0, WEIGHT]).clip(0)
+    root, weight = tree.stats[:1], tree.stats[0, WEIGHT]
+    if pruner.layout.error_costs:
+        at_root, removed = pruner.layout.errors(root) / weight, pruner.saved_costs(tree)
+    else:
+        at_root, removed = params.impurity(root), measures.gains(tree, params) * tree.weight
+    error = (at_root - _sum_kept(removed, values, alphas) / weight).clip(0)
     unit = params.layout.gain_unit
     return alphas, {
         "alpha": alphas / (of_nodes.weight / min(max(unit, 1e-290), 1e290)),
         "leaves": 1 + _sum_kept(pruner.added_leaves(tree), values, alphas),
-        "training_error": impurity * unit,
+        "training_error": error * unit,
     }
 
 
@@ -84,12 +88,13 @@ def _sum_kept(terms: np.ndarray, of_nodes: np.ndarray, alphas: np.ndarray) -> np
 def _held_out_errors(
     trees: list[Tree], trials: list[Part], alphas: np.ndarray, pruner: Pruner, method: Method
 ) -> np.ndarray:
-    """The mean squared error at each alpha."""
-    errors, weight, squared = np.zeros(len(alphas)), 0.0, pruner.layout.squared_errors
+    """The mean squared error at each alpha or, if there are costs, the mean cost."""
+    errors, weight, layout = np.zeros(len(alphas)), 0.0, pruner.layout
+    measure = layout.errors if layout.error_costs else layout.squared_errors
     for tree, trial in zip(trees, trials, strict=False):
         ending = pruner.held_out_stats(tree, trial, may_be_empty=len(trials) > 1)
-        as_leaf = squared(walks.roll_up(tree, ending), tree.stats)
-        once_split = squared(ending, tree.stats) + walks.over_children(tree, as_leaf)
+        as_leaf = measure(walks.roll_up(tree, ending), tree.stats)
+        once_split = measure(ending, tree.stats) + walks.over_children(tree, as_leaf)
         errors += _sum_kept(once_split - as_leaf, method(tree, pruner).values, alphas) + as_leaf[0]
         weight += ending[:, WEIGHT].sum()
     return errors.clip(0) / weight
