@@ -13,6 +13,7 @@ from dtree_spark.model.columns import Column
 from dtree_spark.settings.costs import NamedCosts, checked_costs
 
 type Costs = tuple[tuple[float, ...], ...]  # [actual][predicted]
+_TIED_COSTS = 1e-6  # of the highest
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,10 @@ class Decision:
     def changed(self, label: Column, thresholds: Any = None, costs: Any = None) -> Decision:
         """By one of the two, as users give them, or with neither by the highest probability."""
         if thresholds is None:
-            return replace(self, thresholds=None, costs=cost_matrix(label, costs))
+            matrix = cost_matrix(label, costs)
+            # Small costs would all lie within a slack that is meant for probabilities.
+            slack = min(self.tie_slack, _TIED_COSTS * np.max(matrix)) if matrix else self.tie_slack
+            return Decision(None, matrix, float(slack))
         if costs is not None:
             raise DTreeError(
                 "thresholds and costs contradict each other.", "Set one of them.", kind="setting"

@@ -194,7 +194,7 @@ def _descend(
                 continue
             ahead = rows[_u(min(entry + _AHEAD, last))]
             prefetch(cells.values, ahead * cells.row_step + feature * cells.column_step)
-            branch = _branch(splits, node, cell(cells, rows[_u(entry)], feature), absent)
+            branch = find_branch(splits, node, cell(cells, rows[_u(entry)], feature), absent)
             if branch < 0:
                 waiting |= branch == BLEND
                 continue
@@ -211,7 +211,7 @@ def _descend(
             for turn in range(count):
                 place = moving[_u(turn)]
                 node = _u(nodes[place])
-                branch = _branch(splits, node, values[_u(turn)], absent)
+                branch = find_branch(splits, node, values[_u(turn)], absent)
                 if branch < 0:
                     waiting |= branch == BLEND
                     continue
@@ -232,7 +232,7 @@ def _fill_steps(splits: Splits, steps: np.ndarray) -> None:
         for code in range(steps.shape[1]):
             steps[node, code] = 2 * node
         for code in range(steps.shape[1] if splits.feature[node] >= 0 else 0):
-            branch = _branch(splits, _u(node), np.float64(code), 0.0)
+            branch = find_branch(splits, _u(node), np.float64(code), 0.0)
             if branch >= 0:
                 child = splits.first_child[node] + branch
                 steps[node, code] = 2 * child + (splits.feature[child] >= 0)
@@ -263,7 +263,7 @@ def _follow(
 
 
 @inlined
-def _branch(splits: Splits, node: Any, value: float, absent: float) -> Any:
+def find_branch(splits: Splits, node: Any, value: float, absent: float) -> Any:
     """Negative if the row stops at the node, or is divided there."""
     if value != value or value == absent:
         return splits.missing[node]

@@ -20,7 +20,7 @@ import numpy as np
 
 from dtree_spark.common.jit import helper, kernel, read_only
 from dtree_spark.model.matrix import FeatureMatrix, cell
-from dtree_spark.model.router import Splits, _branch
+from dtree_spark.model.router import Splits, find_branch
 from dtree_spark.model.tree import BLEND, STOP
 
 _TILE = 128
@@ -162,7 +162,7 @@ def _open(
 ) -> None:
     feature, stops = splits.feature[node], False
     for row in range(len(rows)):
-        way = _branch(splits, np.uint32(node), cell(cells, rows[row], feature), np.nan)
+        way = find_branch(splits, np.uint32(node), cell(cells, rows[row], feature), np.nan)
         path.row_ways[depth, row] = way
         stops |= way == STOP
     earlier = depth

@@ -47,3 +47,9 @@ def test_costs_are_by_actual_and_then_predicted_class():
     assert plain.predict(ROWS).tolist() == ["no", "no"]
     assert costly.predict(ROWS).tolist() == ["no", "yes"]
     assert plain.export("sql", dialect="duckdb") == plain.to_sql("duckdb")
+
+
+def test_tiny_costs_are_not_taken_for_ties():
+    costs = {"no": {"yes": 1e-8}, "yes": {"no": 1e-7}}
+    decision = Decision(tie_slack=1e-6).changed(YES_NO, costs=costs)
+    assert decision.decide(np.array([[0.95, 0.05], [0.8, 0.2]])).tolist() == [0, 1]

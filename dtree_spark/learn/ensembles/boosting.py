@@ -25,11 +25,10 @@ from dtree_spark.learn.splitting.monotone import constrain
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.router import Splits
 from dtree_spark.model.tree import Tree
-from dtree_spark.settings.losses import LOSSES
+from dtree_spark.settings.losses import LOSSES, USUAL_QUANTILE
 
 log = logging.getLogger("dtree_spark")
 _HELD_OUT_SHARE = 0.1
-_USUAL_QUANTILE = 0.9
 _MOST_ROUNDS, _FIXED_ROUNDS = 500, 100  # with early stopping, and without
 
 
@@ -186,7 +185,7 @@ def _loss(trainer: Trainer) -> losses.Loss:
             )
         # Tiny rates are counted in their own unit, or the penalty would outweigh them.
         return kind(max(min(1.0, power_above(high)), power_above(high) / 2**40))
-    share = settings.quantile or (_USUAL_QUANTILE if kind is losses.Quantile else 0.5)
+    share = settings.quantile or (USUAL_QUANTILE if kind is losses.Quantile else 0.5)
     return kind(power_above(high / 2 - low / 2), share)
 
 

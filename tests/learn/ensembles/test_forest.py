@@ -151,3 +151,9 @@ def test_one_members_reasons_do_not_pass_for_the_forests():
     assert three.explain(row) not in [three.explain(row, tree) for tree in range(3)]
     with pytest.raises(dt.DTreeError, match="comes from 3 trees"):
         three.rules()
+
+
+def test_the_out_of_bag_score_follows_the_costs():
+    frame = pd.DataFrame({"x": 1, "label": ["ok"] * 80 + ["fraud"] * 20})
+    forest = dt.ForestClassifier(numTrees=30, costs={"fraud": {"ok": 50}}).fit(frame)
+    assert forest.predictor.oob_score == 0.2
