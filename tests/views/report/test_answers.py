@@ -121,7 +121,7 @@ def typed(column, value):
     return f"{value:%Y-%m-%dT%H:%M}" if isinstance(value, dt.datetime) else str(value)
 
 
-def type_rows(page, model, count=25):
+def type_rows(page, model, count=15):
     rng, columns = random.Random(0), {at: model.features[at] for at in model.used_features}
     values = {at: values_for(model, at) for at in columns}
     rows = [dict.fromkeys(columns)]

@@ -114,18 +114,17 @@ def test_search_knows_features_and_whole_values(show):
 
 
 def test_the_count_of_nodes_is_true_after_every_change(show):
-    page = show(trees.balanced(11, features=2).to_html())
+    page = show(trees.balanced(5).to_html())
     for step, count in [
         ("#fold", 3),
         ("#node-1 .toggle", 5),
         ("#node-1 .toggle", 3),
-        ("#unfold", 1023),
     ]:
         page.click(step)
-        assert page.inner_text("#shown") == f"Showing {count:,} of 4,095 nodes."
+        assert page.inner_text("#shown") == f"Showing {count:,} of 63 nodes."
         assert len(shown(page)) == count
     page.click("[type=submit]")
-    assert (page.inner_text("#shown"), len(shown(page))) == ("Showing 23 of 4,095 nodes.", 23)
+    assert (page.inner_text("#shown"), len(shown(page))) == ("Showing 11 of 63 nodes.", 11)
 
 
 def test_divided_rows_add_up_as_in_the_text(show):
@@ -213,3 +212,10 @@ def test_each_of_many_classes_can_be_identified(show):
     box = page.locator("#confusion").bounding_box()
     assert box["x"] + box["width"] < 1280 - 36
     assert all(f">{name[:18]}" in model.to_svg() for name in label.categories)
+
+
+def test_a_large_tree_is_drawn_a_part_at_a_time(show):
+    page = show(trees.balanced(11).to_html())
+    assert page.inner_text("#shown") == "Showing 15 of 4,095 nodes."
+    page.click("#unfold")
+    assert page.inner_text("#shown") == "Showing 1,023 of 4,095 nodes."
