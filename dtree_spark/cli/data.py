@@ -21,6 +21,7 @@ lazy from dtree_spark.tables.reader import Source
 type Trained = Model | Callable[[], Model] | None  # a function, if only Spark can reach it
 Verbatim = Callable[[str], bool]  # tells the columns that need no type
 _SCORED_CELLS = 128 << 20  # one thread scores so many in about the time that Spark takes to start
+_RAW_PER_BINNED = 3  # parsed text is held whole, in so many times the room for binned rows
 _CELLS_PER_TREE = 2  # which take as long to read and write as a further tree takes to pass
 
 
@@ -39,6 +40,10 @@ def with_training_table[Result](
         return work(small)
     if cores and (parquet := source.read_parquet(cores, partial(_fits, settings, verbatim))):
         return work(parquet)
+    if cores and (
+        text := source.read_text(cores, _RAW_PER_BINNED * driver_room(settings, cores, True))
+    ):
+        return work(text)
     uses_catalog = bool(test and files.table_name(test, options.read_options.format))
 
     def load_kernels() -> None:

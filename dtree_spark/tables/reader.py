@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -74,6 +75,7 @@ class Source:
         self._metadata: dict[str, dict[str, Any]] = {}
         self._delta: str | None = None
         self._rows: int | None = None
+        self._surveyed: tuple[Scan, Convert, pa.Schema] | None = None
         if name.startswith("example:"):
             self.files = [files.example(name.removeprefix("example:"))]
         elif options.format != "table" and not name.startswith("table:"):
@@ -112,6 +114,22 @@ class Source:
         self._log(len(table), [(column.name, column.type) for column in columns])
         arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
         return FrameSource(columns, arrays, {}, cores)
+
+    def read_text(self, cores: int, room: int) -> FrameSource | None:
+        """Larger CSV on this machine, in threads, if its columns take at most `room` bytes."""
+        if self._delta or self.table is not None or not 0 < len(self.files) <= limits.LISTED_FILES:
+            return None
+        is_here = all(file.path and not file.packing for file in self.files)
+        size = sum(file.size for file in self.files)
+        if not is_here or size > min(2 * room, limits.ARROW_BYTES) or self._format() != "csv":
+            return None
+        scan, convert, schema = self._surveyed = self._survey(None, cores)
+        are_plain = all(is_plain(type_name(kind)) for kind in schema.types)
+        if not are_plain or 8 * len(schema) * (self._rows or 0) > room:
+            return None
+        self.table = pa.concat_tables([schema.empty_table(), *scan.tables(convert)])
+        found, self.table = self.read_small(cores), None
+        return found
 
     def read_parquet(self, cores: int, fits: Callable[[PlainParquet], bool]) -> PlainParquet | None:
         """Of files on this machine, whose folders add no column."""
@@ -192,7 +210,8 @@ class Source:
             return frames.of_table(spark, self.table, self._metadata)
         if (format := self._format()) in ("parquet", "orc"):
             return frames.columnar(spark, self.files, format, self._keys())
-        scan, convert, schema = self._survey(spark)
+        scan, convert, schema = self._surveyed or self._survey(spark)
+        scan = replace(scan, spark=spark)
         wanted = frames.spark_schema(schema, self._metadata)
         parts = (
             frames.in_tasks(rows, partial(convert_batches, scan.surveyor, convert, read), wanted)
@@ -245,13 +264,15 @@ class Source:
                 return False
         return True
 
-    def _survey(self, spark: SparkSession | None) -> tuple[Scan, Convert, pa.Schema]:
+    def _survey(
+        self, spark: SparkSession | None, threads: int = 0
+    ) -> tuple[Scan, Convert, pa.Schema]:
         """The first pass over text. It gives the way to make the second, and the columns."""
         model, format = self.model, self._format()
         known = {c.name: c for c in ((*model.features, *model.labels) if model else ())}
         parser = Parser(format, self.options, [*known], self.keeps_rows)
         surveyor = Surveyor(parser, known, self.verbatim, self._roots)
-        scan, found = Scan(self.files, surveyor, spark).survey()
+        scan, found = Scan(self.files, surveyor, spark, threads=threads).survey()
         if format == "libsvm":
             first, width = libsvm.numbering(*found.span, model, self.name)
             self._metadata, self._rows = {"features": libsvm.attributes(first, width)}, found.rows

@@ -18,7 +18,9 @@ from chispa import assert_df_equality
 from dtree_spark import load
 from dtree_spark.cli import data, session
 from dtree_spark.cli.options import CommandOptions
+from dtree_spark.tables import limits
 from dtree_spark.tables.parquet import PlainParquet
+from tests.training import random_table
 
 TEXTS = ["a", "", "=1+1", "-2", "+x", 'say "hi"', "x,y", "two\nlines", " é ", "\tq", "\\", None]
 NUMBERS = [0.0, -1.0, 2.5, 123456.0, 0.25, np.inf, -np.inf, np.nan, None]
@@ -90,6 +92,23 @@ def test_parquet_gives_one_model_in_threads_in_tasks_and_through_the_jvm(
     assert "level 0" in command(*words, "tasks", "--local-memory-in-mb", 1).err
     assert load("jvm").depth == 4
     assert Path("threads").read_bytes() == Path("jvm").read_bytes() == Path("tasks").read_bytes()
+
+
+@pytest.mark.parametrize("note", ["plain", "two\nlines"])
+def test_larger_text_gives_one_model_in_threads_and_in_tasks(
+    spark, command, alone, monkeypatch, note
+):
+    frame = random_table(0, 600, missing=0.1)
+    frame.assign(note=np.where(frame.index % 3, note, "other")).to_csv("t.csv", index=False)
+    alone("train", "t.csv", "--model", "whole")
+    for name, size in {"SMALL_BYTES": 0, "HEAD_BYTES": 400, "PART_BYTES": 3000}.items():
+        monkeypatch.setattr(limits, name, size)
+    alone("train", "t.csv", "--model", "threads")
+    monkeypatch.setattr(data, "driver_room", lambda *_: 5000)  # for the file, but not its columns
+    with pytest.raises(TypeError, match="not callable"):
+        alone("train", "t.csv")
+    command("train", "t.csv", "--model", "tasks")
+    assert Path("whole").read_bytes() == Path("threads").read_bytes() == Path("tasks").read_bytes()
 
 
 @pytest.mark.parametrize("output", ["o.csv", "o.tsv", "o.parquet"])

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 lazy from pyspark.sql import DataFrame, SparkSession
 
 from dtree_spark.common import ragged
+from dtree_spark.common.threads import in_threads
 from dtree_spark.tables import limits
 from dtree_spark.tables.files import File
 from dtree_spark.tables.text.parsing import Piece
@@ -28,19 +29,21 @@ _BY_SPARK = ("", ".gz")  # which its reader of lines unpacks, in one task
 
 @dataclass(frozen=True)
 class Scan:
-    """Without `spark`, this process reads the files."""
+    """Without `spark`, this process reads the files: whole, or with `threads` in parts."""
 
     files: Sequence[File]
     surveyor: Surveyor
     spark: SparkSession | None = None
     cuts: bool = True  # whether a large file may be cut at line ends
+    threads: int = 0
 
     def survey(self) -> tuple[Scan, Survey]:
         """Also gives the way of reading that proved right, since a file's head cannot show all."""
         found, parser = self._survey(), self.surveyor.parser
         for (name, _), fault in found.faults:
             file = next(file for file in self.files if file.name == name)
-            if fault.kind == "quote" and self.spark and self._is_cut(file):  # inside a cell
+            is_cut = bool(self.spark or self.threads) and self._is_cut(file)
+            if fault.kind == "quote" and is_cut:  # inside a cell
                 return replace(self, cuts=False).survey()
             if fault.kind == "encoding" and not (parser.options.encoding or parser.late_sample):
                 return self._with_parser(late_sample=fault.value).survey()
@@ -53,8 +56,13 @@ class Scan:
         parser = replace(self.surveyor.parser, **facts)
         return replace(self, surveyor=replace(self.surveyor, parser=parser))
 
-    def tables(self, convert: Convert) -> Iterator[pa.Table]:
-        return convert_batches(self.surveyor, convert, partial(map, _whole), self.files)
+    def tables(self, convert: Convert) -> list[pa.Table]:
+        def of_piece(piece: Piece) -> list[pa.Table]:
+            return list(convert_batches(self.surveyor, convert, iter, [piece]))
+
+        return [
+            table for some in in_threads(of_piece, self._pieces(), self.threads) for table in some
+        ]
 
     def sources(self) -> list[tuple[DataFrame, Read]]:
         """Frames from whose rows tasks make pieces. A file here is read by the tasks themselves."""
@@ -79,7 +87,9 @@ class Scan:
 
     def _survey(self) -> Survey:
         if not self.spark:
-            return reduce(Survey.merge, map(self.surveyor.survey, map(_whole, self.files)))
+            return reduce(
+                Survey.merge, in_threads(self.surveyor.survey, self._pieces(), self.threads)
+            )
         found = []
         with job_scope(self.spark) as scope:
             for frame, read in self.sources():
@@ -87,6 +97,11 @@ class Scan:
                 pieces.describe("surveying the text")
                 found.append(pieces.fold(self.surveyor.survey, Survey.merge) or Survey())
         return reduce(Survey.merge, found)
+
+    def _pieces(self) -> list[Piece]:
+        if not self.threads:
+            return list(map(_whole, self.files))
+        return [_range(*part) for file in self.files for part in self._parts(file, self.threads)]
 
     def _is_cut(self, file: File, packings: Sequence[str] = ("",)) -> bool:
         parser = self.surveyor.parser
@@ -117,12 +132,15 @@ def _whole(file: File) -> Piece:
     return Piece(file.name, 0, file.head, file.blocks())
 
 
+def _range(file: File, start: int, stop: float) -> Piece:
+    return Piece(file.name, start, file.head, file.blocks(start, stop))
+
+
 def _ranges(
     tasks: list[list[tuple[File, int, float]]], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[Piece]:
     for number in (number for batch in batches for number in batch.column(0).to_pylist()):
-        for file, start, stop in tasks[number]:
-            yield Piece(file.name, start, file.head, file.blocks(start, stop))
+        yield from itertools.starmap(_range, tasks[number])
 
 
 def _contents(batches: Iterable[pa.RecordBatch]) -> Iterator[Piece]:
