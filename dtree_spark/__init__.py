@@ -18,6 +18,7 @@ lazy from dtree_spark.spark.estimators import (
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     ID3Classifier,
+    RuleSetClassifier,
 )
 lazy from dtree_spark.spark.evaluation import cross_validate, evaluate, gains, percentage_split
 lazy from dtree_spark.spark.evaluator import TreeEvaluator
@@ -40,6 +41,7 @@ __all__ = [
     "ID3Classifier",
     "ModelFileError",
     "Predictor",
+    "RuleSetClassifier",
     "TreeEvaluator",
     "TreeModel",
     "cross_validate",

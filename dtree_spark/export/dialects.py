@@ -41,8 +41,8 @@ class Dialect:
     uncollated: str = '({} COLLATE "C")'
     single: str | None = "CAST({} AS REAL)"
     # Names several values so that each is written and worked out once.
-    binding: str = "(SELECT {body} FROM (SELECT {named} OFFSET 0) AS scores)"
-    bound: str = '"score #{}"'
+    binding: str = "(SELECT {body} FROM (SELECT {named} OFFSET 0) AS {noun}s)"
+    bound: str = '"{noun} #{place}"'
     least: str = "least"
     most: str = "greatest"
 
@@ -89,14 +89,14 @@ class Dialect:
     def comparand(self, value: Any) -> str:
         return self.literal(value)
 
-    def bound_names(self, count: int) -> list[str]:
-        return [self.bound.format(place) for place in range(count)]
+    def bound_names(self, count: int, noun: str = "score") -> list[str]:
+        return [self.bound.format(noun=noun, place=place) for place in range(count)]
 
-    def bind(self, values: list[str], body: str) -> str:
-        """`body` calls the values by their `bound_names`."""
-        pairs = zip(values, self.bound_names(len(values)), strict=True)
+    def bind(self, values: list[str], body: str, noun: str = "score") -> str:
+        """`body` calls the values by their `bound_names`. An inner binding takes another noun."""
+        pairs = zip(values, self.bound_names(len(values), noun), strict=True)
         named = ",\n".join(f"{value} AS {name}" for value, name in pairs)
-        return self.binding.format(body=body, values=",\n".join(values), named=named)
+        return self.binding.format(body=body, values=",\n".join(values), named=named, noun=noun)
 
     def greatest(self, values: list[str]) -> str:
         highest = values[0]
@@ -186,8 +186,8 @@ DIALECTS = {
         unzoned="TIMESTAMP_NTZ '{}'",
         element="{array}[{from_zero}]",
         uncollated="CAST({} AS STRING COLLATE UTF8_BINARY)",
-        binding="transform(array(array({values})), scores -> {body})[0]",
-        bound="scores[{}]",
+        binding="transform(array(array({values})), {noun}s -> {body})[0]",
+        bound="{noun}s[{place}]",
     ),
     "duckdb": _DuckDB("duckdb"),
     "sqlite": _SQLite(

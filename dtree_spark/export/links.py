@@ -22,7 +22,7 @@ def class_scores(dialect: Dialect, link: str, scores: list[str]) -> list[str]:
 def number(dialect: Dialect, link: str, score: str) -> str:
     if link == "identity":
         return score
-    name, spelt = dialect.bound.format(0), dialect.number
+    name, spelt = dialect.bound_names(1)[0], dialect.number
     body = (
         f"CASE WHEN {name} > {spelt(_OVERFLOW)} THEN {spelt(math.inf)} "
         f"WHEN {name} < {spelt(_UNDERFLOW)} THEN {spelt(0.0)} ELSE exp({name}) END"
@@ -40,6 +40,12 @@ def probability(dialect: Dialect, scores: list[str], place: int) -> str:
     ]
     body = f"({one} / ({dialect.chain([one, *powers], ' + ')}))"
     return dialect.bind(scores, body) if len(scores) > 2 else body
+
+
+def powers(dialect: Dialect, names: list[str]) -> list[str]:
+    """These are in proportion to the probabilities."""
+    low, highest = dialect.number(-_LARGEST_POWER), dialect.greatest(names)
+    return [f"exp({dialect.greatest([low, f'{name} - {highest}'])})" for name in names]
 
 
 def over_thresholds(dialect: Dialect, names: list[str], thresholds: tuple[float, ...]) -> list[str]:

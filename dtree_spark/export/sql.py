@@ -5,7 +5,7 @@ CASE follows the largest branch all the way down, and only the smaller ones nest
 recurse into those smaller branches alone, so no deeper than the logarithm of the tree's size.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from dtree_spark.common.errors import DTreeError, suggestion
 from dtree_spark.export import links
 from dtree_spark.export.dialects import ColumnPredicates, Dialect, find_dialect
+from dtree_spark.export.votes import with_probabilities
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
@@ -38,9 +39,12 @@ def to_sql(
     label: str | None = None,
     tree: int | None = None,
 ) -> str:
-    if model.decision.costs:
-        raise DTreeError("SQL cannot give costs.", "Score with transform or predict.")
     if output == "leaf" or tree is not None:
+        if model.aggregation.kind == "rules":
+            raise DTreeError(
+                "A rule set has no trees or leaves, and answers only as a whole.",
+                "Ask for its prediction or a probability, and name no tree.",
+            )
         alone = member(model, tree or 0)
         if model.aggregation.kind == "sum":
             if output == "probability" and model.is_classifier:
@@ -74,6 +78,7 @@ class _Writer:
     def __init__(self, model: Model, dialect: Dialect) -> None:
         self.model, self.dialect = model, dialect
         self.is_sum = model.aggregation.kind == "sum"
+        self.is_rule_set = model.aggregation.kind == "rules"
         self.outlines = [Outline(model, tree) for tree in range(len(model.trees))]
         scorer = Scorer(model)
         self.votes = [scorer.member(tree).votes for tree in range(len(model.trees))]
@@ -102,11 +107,16 @@ class _Writer:
 
     def answer(self, place: int) -> str:
         """One class's probability or one predicted number."""
+        if self.is_rule_set:
+            return self._voted(lambda shares: shares[place])
         if not self.is_sum:
             return self._mean([self._term(tree, place) for tree in range(len(self.votes))])
         if self.model.is_classifier:
             return links.probability(self.dialect, self._scores(), place)
         return links.number(self.dialect, self.model.aggregation.link, self._scores()[place])
+
+    def _voted(self, body: Callable[[list[str]], str]) -> str:
+        return with_probabilities(self.model, self.dialect, self.passes, body)
 
     def _term(self, tree: int, place: int) -> str:
         outline, votes = self.outlines[tree], self.votes[tree][:, place]
@@ -131,6 +141,8 @@ class _Writer:
         model, dialect = self.model, self.dialect
         classes = [dialect.literal(value) for value in model.labels[output].categories or ()]
         places = range(model.outputs[output].start, model.outputs[output].stop)
+        if self.is_rule_set:
+            return self._voted(lambda shares: self._best(classes, shares))
         if self.is_sum:
             return self._best(classes, self._scores())
         if model.is_ensemble:
@@ -154,23 +166,39 @@ class _Writer:
 
     def _best(self, classes: list[str], shares: list[str]) -> str:
         """`Decision.decide` in SQL. Of summed trees, `shares` are the scores before the link."""
-        dialect, number = self.dialect, self.dialect.number
+        dialect, decision = self.dialect, self.model.decision
         if len(classes) == 1:
             return classes[0]
         scores = names = dialect.bound_names(len(classes))
-        if thresholds := self.model.decision.thresholds:
+        if thresholds := decision.thresholds:
             scores = (
                 links.over_thresholds(dialect, names, thresholds)
                 if self.is_sum
                 else list(map(self._over_threshold, names, thresholds, strict=True))
             )
-        highest, slack = dialect.greatest(scores), self.model.decision.tie_slack
-        bar = f"{highest} - {number(slack)}" if slack else highest
+        elif decision.costs:
+            return dialect.bind(shares, self._cheapest(classes, names))
+        return dialect.bind(shares, self._highest(classes, scores))
+
+    def _cheapest(self, classes: list[str], names: list[str]) -> str:
+        dialect, powers = self.dialect, self.dialect.bound_names(len(names), "power")
+        shares, savings = powers if self.is_sum else names, []
+        for costs in np.transpose(self.model.decision.costs or ()).tolist():
+            pairs = zip(shares, costs, strict=True)
+            terms = [f"{share} * {dialect.number(-cost)}" for share, cost in pairs if cost]
+            savings.append(self.track_size(dialect.chain(terms or [dialect.number(0.0)], " + ")))
+        chosen = self._highest(classes, dialect.bound_names(len(names), "saving"))
+        body = dialect.bind(savings, chosen, "saving")
+        return dialect.bind(links.powers(dialect, names), body, "power") if self.is_sum else body
+
+    def _highest(self, classes: list[str], scores: list[str]) -> str:
+        highest, slack = self.dialect.greatest(scores), self.model.decision.tie_slack
+        bar = f"{highest} - {self.dialect.number(slack)}" if slack else highest
         clauses = (
             self.track_size(f"\nWHEN {score} >= {bar} THEN {value}")
             for score, value in zip(scores[:-1], classes, strict=False)
         )
-        return dialect.bind(shares, f"CASE{''.join(clauses)}\nELSE {classes[-1]} END")
+        return f"CASE{''.join(clauses)}\nELSE {classes[-1]} END"
 
     def _over_threshold(self, share: str, threshold: float) -> str:
         number = self.dialect.number

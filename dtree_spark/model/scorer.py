@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dtree_spark.common import ragged
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.threads import in_threads, local_cores
 from dtree_spark.model.encoder import RowEncoder, in_parts
 from dtree_spark.model.matrix import FeatureMatrix
@@ -56,10 +57,19 @@ class Scorer:
 
     def ends(self, cells: FeatureMatrix, tree: int = 0) -> np.ndarray:
         """Each row's last node: a leaf, or the split at which it stops or is divided."""
+        if self.model.aggregation.kind == "rules":
+            raise DTreeError(
+                "A rule set has no leaves, since several rules can cover one row.",
+                "Call explain for the rules that cover a row.",
+            )
         splits = self.member(tree).splits
         if self.model.blends:
             splits = splits._replace(missing=np.maximum(splits.missing, STOP))
         return next(_from_root(splits, cells)).nodes
+
+    def covers(self, cells: FeatureMatrix, rule: int) -> np.ndarray:
+        """Whether each row meets all the conditions of one rule of a rule set."""
+        return self._tree_answers(cells, rule).any(axis=1)
 
     def answers(self, cells: FeatureMatrix) -> np.ndarray:
         """Per row, the class probabilities or the predicted numbers."""

@@ -98,6 +98,10 @@ class C45Classifier(TreeEstimator, algorithm="c45"):
     """Splits by gain ratio among the splits of at least average gain, as Weka's J48 does."""
 
 
+class RuleSetClassifier(TreeEstimator, algorithm="rules"):
+    """A short set of simplified rules that vote, in the manner of C5.0."""
+
+
 class CARTClassifier(TreeEstimator, algorithm="cart"):
     """Splits in two by Gini impurity or entropy, on thresholds and on sets of categories."""
 

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from dtree_spark.model.tree import LEAF, STOP, Tree
+
 
 class Condition(NamedTuple):
     """An ordered feature uses `above` and `up_to`; a categorical one, `codes` and `negated`."""
@@ -44,3 +46,27 @@ class Condition(NamedTuple):
             self.takes_missing and other.takes_missing,
             self.saw_missing or other.saw_missing,
         )
+
+
+def branch_conditions(tree: Tree, node: int) -> list[Condition]:
+    """One for each stored branch of a node, in the order of its children."""
+    if (feature := tree.feature.item(node)) == LEAF:
+        return []
+    missing, saw = tree.missing.item(node), tree.saw_missing.item(node)
+    if not math.isnan(threshold := tree.threshold.item(node)):
+        return [
+            Condition(feature, None, threshold, (), True, missing == 0, saw),
+            Condition(feature, threshold, math.inf, (), True, missing == 1, saw),
+        ]
+    start, otherwise = tree.first_listed.item(node), tree.otherwise.item(node)
+    run = slice(start, start + tree.listed_count.item(node))
+    ways = dict(zip(tree.listed[run].tolist(), tree.listed_branch[run].tolist(), strict=True))
+    groups: list[list[int]] = [[] for _ in range(tree.child_count.item(node))]
+    for code, way in ways.items():
+        groups[way].append(code)
+    if otherwise != STOP:
+        groups[otherwise] = [code for code, way in ways.items() if way != otherwise]
+    return [
+        Condition(feature, None, math.inf, tuple(codes), way == otherwise, way == missing, saw)
+        for way, codes in enumerate(groups)
+    ]

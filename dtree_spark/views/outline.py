@@ -17,7 +17,7 @@ from dtree_spark.model.model import Model
 from dtree_spark.model.tree import LEAF, STOP, Tree, class_shares
 from dtree_spark.settings.algorithms import find_algorithm
 from dtree_spark.views import boosting, words
-from dtree_spark.views.conditions import Condition
+from dtree_spark.views.conditions import Condition, branch_conditions
 
 EMPTY = -1  # in place of a child: a branch that no training row took
 
@@ -83,38 +83,15 @@ class Outline:
 
     def branches(self, node: int, empty: bool = False) -> list[Branch]:
         """In printed order. `empty` adds those of a multiway split that are not stored."""
-        tree, feature = self.tree, self.features[node]
-        if feature == LEAF:
-            return []
-        first, threshold = tree.first_child.item(node), tree.threshold.item(node)
-        missing, saw = tree.missing.item(node), tree.saw_missing.item(node)
-        if not math.isnan(threshold):
-            low = Condition(feature, None, threshold, (), True, missing == 0, saw)
-            high = Condition(feature, threshold, math.inf, (), True, missing == 1, saw)
-            return [Branch(node, first, low), Branch(node, first + 1, high)]
-        start, otherwise = tree.first_listed.item(node), tree.otherwise.item(node)
-        run = slice(start, start + tree.listed_count.item(node))
-        ways = dict(zip(tree.listed[run].tolist(), tree.listed_branch[run].tolist(), strict=True))
-        groups: list[list[int]] = [[] for _ in range(tree.child_count.item(node))]
-        for code, way in ways.items():
-            groups[way].append(code)
-        if otherwise != STOP:
-            groups[otherwise] = [code for code, way in ways.items() if way != otherwise]
-        found = [
-            Branch(
-                node,
-                first + way,
-                Condition(
-                    feature, None, math.inf, tuple(codes), way == otherwise, way == missing, saw
-                ),
-            )
-            for way, codes in enumerate(groups)
-        ]
-        if empty and otherwise == STOP:
+        feature, first = self.features[node], self.tree.first_child.item(node)
+        conditions = enumerate(branch_conditions(self.tree, node), first)
+        found = [Branch(node, child, condition) for child, condition in conditions]
+        if empty and found and self.is_multiway(node):
+            listed = {code for branch in found for code in branch.condition.codes}
             found += [
                 Branch(node, EMPTY, Condition(feature, codes=(code,), negated=False))
                 for code in range(1, len(self.categories(feature)) + 1)
-                if code not in ways
+                if code not in listed
             ]
             found.sort(key=lambda branch: branch.condition.codes or (math.inf,))
         return found
@@ -210,6 +187,12 @@ class Outline:
 
     @cached_property
     def answers(self) -> np.ndarray:
+        """A rule's nodes have none, so every view of a tree refuses a rule set here."""
+        if self.whole.aggregation.kind == "rules":
+            raise DTreeError(
+                "A rule set is no tree, so it has no picture, nested form or table of nodes.",
+                "Use to_text, rules, rules_csv or to_html (--format text, rules, csv or html).",
+            )
         return self.model.leaf_values(self.tree)
 
     @cached_property

@@ -34,11 +34,28 @@ class Rule:
     by_weight: bool = False  # whether the rows weigh differently
 
     def __str__(self) -> str:
+        return f"{self.statement} ({self._facts()})"
+
+    @property
+    def statement(self) -> str:
+        return f"IF {_join(self.conditions)} THEN {self.conclusion}"
+
+    def _facts(self) -> str:
         basis = "; by weight:" if self.by_weight else ","
         facts = f"{words.count_text(self.rows, 'row')}{basis} support {words.percent(self.support)}"
         if self.confidence is not None:
             facts += f", confidence {words.percent(self.confidence)}, lift {self.lift:.2f}"
-        return f"IF {_join(self.conditions)} THEN {self.conclusion} ({facts})"
+        return facts
+
+
+@dataclass(frozen=True, slots=True)
+class VotingRule(Rule):
+    """One of a rule set. Its `leaf` is its position there."""
+
+    vote: float = 0.0
+
+    def _facts(self) -> str:
+        return f"{super()._facts()}, vote {self.vote:.4f}"
 
 
 class Paths:
@@ -80,8 +97,7 @@ def rules(
     outline: Outline, target: Any = None, top: int | None = None, label: str | None = None
 ) -> list[Rule]:
     """In the order of the text; with `top`, the widest; with `target`, the best for that class."""
-    if top is not None and top < 1:
-        raise DTreeError(f"Cannot list the top {top} rules.", "Give a number from 1 up.")
+    check_top(top)
     model, tree = outline.model, outline.tree
     output = labels.find_label(outline.whole, label)
     if target is not None and outline.is_summed and outline.whole.is_classifier:
@@ -122,10 +138,16 @@ def rules(
     return list(map(Rule, *fields, repeat(outline.is_weighted)))
 
 
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise DTreeError(f"Cannot list the top {top} rules.", "Give a number from 1 up.")
+
+
 def to_csv(found: list[Rule]) -> str:
     written = io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
-    measures = ("support", "confidence", "lift", "recall")
+    measures = ["support", "confidence", "lift", "recall"]
+    measures += ["vote"] * any(isinstance(rule, VotingRule) for rule in found)
     writer.writerow(("leaf", "rule", "prediction", "rows", *measures))
     for rule in found:
         texts = _join(rule.conditions), words.value_text(rule.prediction)

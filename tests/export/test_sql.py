@@ -47,7 +47,8 @@ def check(engine, models, rows=ROWS, tolerance=0, floor=0):
     expected = []
     for model in models:
         expected.append((model.to_sql(dialect), model.predict(rows)))
-        expected.append((model.to_sql(dialect, "leaf"), model.leaf(rows)))
+        if model.model.algorithm != "rules":
+            expected.append((model.to_sql(dialect, "leaf"), model.leaf(rows)))
         if model.classes:
             last = model.to_sql(dialect, "probability", model.classes[-1])
             expected.append((last, model.predict_proba(rows)[:, -1]))
@@ -160,6 +161,31 @@ def test_trained_boosting_and_constraints_answer_as_the_predictor(engine):
         fit(two, "forest", prune=None, numTrees=2, **falling),
     ]
     check(engine, models, pa.Table.from_pandas(two), tolerance=1e-12)
+
+
+def test_costs_decide_as_in_the_predictor(engine):
+    label, costs = Column("y", "int", (3, 5, 8)), {3: {5: 4.1, 8: 2.3}, 8: {3: 0.3, 8: 0.2}}
+    models = [
+        random_model(2, "c45", 2, label=label),
+        random_model(3, "forest", 2, trees=3, label=label),
+        summed("softmax", (0.1, -0.2, 0.3), 3, label, 0.01),
+    ]
+    costly = [model.with_decision(costs=costs) for model in models]
+    two = summed("logit", (0.3,), 2, trees.YES_NO, 0.01)
+    costly.append(two.with_decision(costs={"no": {"yes": 6}}))
+    for before, after in zip([*models, two], costly, strict=True):
+        assert (before.predict(ROWS) != after.predict(ROWS)).any()
+    check(engine, costly, tolerance=1e-11)
+
+
+def test_rule_sets_vote_as_the_predictor(engine):
+    frame = random_table(1, 400, 3, 0.1, shops=12)
+    decisions = [{}, {"costs": {"c0": {"c1": 3}}}, {"thresholds": [0.5, 0.2, 0.3]}]
+    models = [fit(frame, "rules", prune=None, maxDepth=3, **given) for given in decisions]
+    assert all(len(model.rules()) > 2 for model in models)
+    models.append(fit(frame, "rules", prune=None, maxDepth=0))
+    rows = pa.Table.from_pandas(random_table(2, 200, 3, 0.2, shops=15))
+    check(engine, models, rows, tolerance=1e-12)
 
 
 def test_a_boosted_tree_alone_gives_what_it_adds():

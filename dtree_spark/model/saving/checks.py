@@ -1,7 +1,5 @@
 """What must hold of a model from outside before the router, which checks no index, may use it."""
 
-from dataclasses import astuple
-
 import numpy as np
 
 from dtree_spark.common import ragged
@@ -60,17 +58,43 @@ def check_model(model: Model) -> None:
 
 def _check_aggregation(model: Model) -> int:
     """Returns the number of values that a leaf must hold."""
-    kind, weights, base, link = astuple(model.aggregation)
-    _require(kind in ("mean", "vote", "sum") and link in LINKS, "the aggregation")
+    aggregation = model.aggregation
+    kind, weights, base = aggregation.kind, aggregation.weights, aggregation.base_score
+    if kind == "rules":
+        return _check_rules(model)
+    _require(kind in ("mean", "vote", "sum") and aggregation.link in LINKS, "the aggregation")
     _require(
         weights is None or (len(weights) == len(model.trees) and sum(weights) > 0),
         "a tree's weight",
     )
     answers = model.outputs[-1].stop
-    width = len(base) if kind == "sum" else answers
+    width = len(base or ()) if kind == "sum" else answers
     _require(model.aggregation.answers(np.zeros((1, width)), 1).shape == (1, answers), "the link")
     _require(np.isfinite(base or 0).all(), "the base score")
     return 1 if kind == "sum" else width
+
+
+def _check_rules(model: Model) -> int:
+    aggregation, classes = model.aggregation, model.outputs[-1].stop
+    _require(model.is_classifier and len(model.labels) == 1, "a rule set's label")
+    votes = np.array(aggregation.weights or ())
+    _require(votes.shape == (len(model.trees),), "the list of votes")
+    _require(((votes[:-1] > 0) & (votes[:-1] <= 1)).all() and votes[-1] == 0, "a rule's vote")
+    default = np.array(aggregation.default or ())
+    is_shares = (default >= 0).all() and np.isclose(default.sum(), 1)
+    _require(default.shape == (classes,) and is_shares, "the default")
+    factors = np.array(aggregation.error_weights or [1.0] * classes)
+    _require(factors.shape == (classes,) and (factors > 0).all(), "the error weights")
+    *rules, rest = model.trees
+    _require(len(rest) == 1 and not rest.values.any(), "the default")
+    _require(all(tree.values.shape[1] and tree.stats.shape[1] for tree in model.trees), "a rule")
+    for tree in rules:
+        splits = tree.feature != LEAF
+        is_chain = len(tree) == 2 * tree.depth + 1 and (tree.child_count[splits] == 2).all()
+        _require(is_chain and (tree.missing[splits] >= 0).all(), "a rule's conditions")
+        votes_once = np.count_nonzero(tree.values) == 1 and tree.values[~splits].sum() == 1
+        _require(votes_once, "a rule's class")
+    return classes
 
 
 def _check_decision(decision: Decision, classes: int) -> None:
