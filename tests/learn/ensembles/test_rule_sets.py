@@ -71,6 +71,13 @@ def test_one_condition_names_a_set_of_categories():
     ]  # fmt: skip
 
 
+def test_a_long_list_of_categories_does_not_memorise_rows(shared):
+    """Most cabins hold one passenger, so listing the men who survived would seem to pay."""
+    predictor = fit_rules(pd.read_csv(shared / "small" / "titanic.csv"), labelCol="Survived")
+    assert "Cabin" in predictor.features
+    assert "Cabin" not in predictor.to_text()
+
+
 @pytest.mark.parametrize(("classes", "weighted"), [(2, False), (4, False), (3, True)])
 def test_the_printed_rules_give_the_figures_and_the_predictions(classes, weighted):
     frame = random_table(classes, 1500, classes, missing=0.1, shops=12)
@@ -223,10 +230,12 @@ def test_folds_test_rules_on_rows_that_they_have_not_seen():
 
 def test_spark_saves_the_rules_that_pandas_does(spark, monkeypatch, tmp_path):
     monkeypatch.setattr(sample, "_MOST_ROWS", 700)
-    frame, settings = large_table(1500), {"maxDepth": 3, "weightCol": "w", "subtreeRaising": False}
+    monkeypatch.setattr(candidates, "_FEW_ROWS", 0)
+    frame, settings = large_table(1500), {"maxDepth": 2, "weightCol": "w", "subtreeRaising": False}
     frame.to_parquet(tmp_path / "table.parquet", index=False)
     rows = spark.read.parquet(str(tmp_path / "table.parquet")).repartition(3, "shop")
     model = dtree_spark.RuleSetClassifier(localMemoryInMB=0, **settings).fit(rows)
     assert saved(model) == saved(fit_rules(frame, **settings))
-    scored = model.transform(rows).drop("probability", "rawPrediction").toPandas()
-    assert scored.prediction.tolist() == model.predictor.predict(scored).tolist()
+    scored = model.transform(rows).drop("probability", "rawPrediction").toArrow()
+    assert len(set(scored["prediction"].to_pylist())) > 1
+    assert scored["prediction"].to_pylist() == model.predictor.predict(scored).tolist()

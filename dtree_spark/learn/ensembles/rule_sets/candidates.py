@@ -1,12 +1,13 @@
-"""The first form of the rules: the way to each node of two pruned trees."""
+"""The first form of the rules: the way to each node of a few pruned trees."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.ensembles.rule_sets import bits
+from dtree_spark.learn.growing.trainer import Trainer
 from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT, positive
 from dtree_spark.learn.pruning import error_based, walks
 from dtree_spark.learn.pruning.pruner import Pruner
@@ -14,7 +15,9 @@ from dtree_spark.model.decision import Decision
 from dtree_spark.model.tree import Tree
 from dtree_spark.views.conditions import Condition, branch_conditions
 
-_MOST_NODES = 3000  # of each tree
+_MOST_NODES = 3000  # of a tree, or of the random ones together
+_RANDOM_TREES = 3
+_FEW_ROWS = 20_000  # above this, random trees cost passes and only lengthen the set
 _FEW_CATEGORIES = 4  # which are named in place of "not the others"
 
 
@@ -26,17 +29,27 @@ class Candidate(NamedTuple):
 
 
 def source_trees(pruner: Pruner) -> list[Tree]:
-    """C4.5's tree, and one of splits in two, which can name a set of categories at once."""
-    trainer = pruner.trainer
-    split = trainer.params.split._replace(multiway=False, gain_ratio=False)
-    binary = replace(
-        trainer,
-        params=replace(trainer.params, split=split),
-        settings=trainer.settings.model_copy(update={"subtreeRaising": False}),
-    )
-    pruners = pruner, replace(pruner, trainer=binary)
-    first, second = (_top(error_based.prune(each.grow([each.draw])[0], each)) for each in pruners)
-    return [first, _repaying(second, pruner)]
+    """C4.5's tree; some more on random features, which offer other wordings; and, last, a tree of
+    splits in two, which can name a set of categories at once."""
+    trainer, params = pruner.trainer, pruner.trainer.params
+    unraised = trainer.settings.model_copy(update={"subtreeRaising": False})
+
+    def pruned(own: Trainer, count: int, most: int) -> list[Tree]:
+        judge = replace(pruner, trainer=own)
+        trees = own.grow([pruner.draw] * count)
+        return [_top(error_based.prune(tree, judge), most) for tree in trees]
+
+    def varied(**changes: Any) -> Trainer:
+        return replace(trainer, settings=unraised, params=replace(params, **changes))
+
+    is_small = trainer.table.rows <= _FEW_ROWS
+    random = varied(drawn_features=max(1, params.bins.width // 2))
+    binary = varied(split=params.split._replace(multiway=False, gain_ratio=False))
+    return [
+        *pruned(trainer, 1, _MOST_NODES),
+        *(pruned(random, _RANDOM_TREES, _MOST_NODES // _RANDOM_TREES) if is_small else ()),
+        _repaying(pruned(binary, 1, _MOST_NODES)[0], pruner),
+    ]
 
 
 def paths(tree: Tree, bins: Bins, error_weights: np.ndarray) -> list[Candidate]:
@@ -71,8 +84,8 @@ def _repaying(tree: Tree, pruner: Pruner) -> Tree:
     return tree.cut(walks.cheapest(tree, entropies, costs, 0.0)).subtree()
 
 
-def _top(tree: Tree) -> Tree:
+def _top(tree: Tree, most: int) -> Tree:
     """The splits that hold the largest share of some class, so that a rare one keeps its own."""
     classes = tree.stats[:, VALUES:]
     order = np.argsort(-(classes / positive(classes[0])).max(axis=1), kind="stable")
-    return tree.cut(order[np.cumsum(tree.child_count[order]) > _MOST_NODES]).subtree()
+    return tree.cut(order[np.cumsum(tree.child_count[order]) > most]).subtree()

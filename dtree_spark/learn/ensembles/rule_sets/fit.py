@@ -27,7 +27,7 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
     sample = draw_sample(pruner, trees[-1], factors)
     pool = Simplifier(paths, sample, trainer.table.bins).simplify_all()
     rules = [pool.rules[at] for at in select(pool, sample)]
-    log.info(f"Chose {count_text(len(rules), 'rule')} of {len(pool.rules):,}")
+    log.debug(f"Chose {count_text(len(rules), 'rule')} of {len(pool.rules):,}")
 
     counted, rest = chains.count(rules, pruner)
     votes = []

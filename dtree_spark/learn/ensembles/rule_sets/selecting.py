@@ -2,7 +2,7 @@
 
 import math
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,7 +138,7 @@ def _toggle(poll: _Poll, rule: int, is_final: bool) -> float:
 
 
 @inlined
-def _winner(poll: _Poll, row: int, target: int, change: int) -> int:
+def _winner(poll: _Poll, row: Any, target: int, change: int) -> Any:
     """Once the votes of `target` have changed. The first class wins a tie, as in the decision."""
     winner, most = _NOBODY, 0
     for rival in range(poll.votes.shape[1]):
@@ -149,6 +149,6 @@ def _winner(poll: _Poll, row: int, target: int, change: int) -> int:
 
 
 @inlined
-def _error(poll: _Poll, row: int, winner: int) -> float:
+def _error(poll: _Poll, row: Any, winner: Any) -> float:
     label = poll.labels[row]
     return poll.uncovered[label] if winner == _NOBODY else 1.0 * (winner != label)

@@ -16,6 +16,7 @@ from dtree_spark.views.conditions import Condition
 
 BIT_PRICE = 0.23  # many wordings of a rule cover the same rows, so its bits count only in part
 _CONDITION_PRICE = 0.5  # the share of its bits that a condition must save
+_PLAIN_BITS = 24  # up to which a condition is no long list
 _LEAST_LIFT = 0.95
 _ONE = np.uint64(1)
 
@@ -54,7 +55,7 @@ class Simplifier:
                 rules.append(Candidate(tuple(self._conditions[at] for at in numbers), target))
                 covers.append(cover)
                 confidences.append(estimate)
-                lengths.append(self._rule_bits(numbers) + math.log2(1 + self._total))
+                lengths.append(self._charged_bits(numbers))
         stacked = np.array(covers, np.uint64).reshape(len(rules), self._passes.shape[1])
         return Pool(rules, stacked, np.array(confidences), np.array(lengths))
 
@@ -83,6 +84,11 @@ class Simplifier:
                 return (kept, cover, estimates[-1]) if repays and lifts else None
             del kept[weakest]
         return None
+
+    def _charged_bits(self, kept: list[int]) -> float:
+        """With the vote. A long list of categories can memorise rows, so it pays in full."""
+        excess = math.fsum(max(0, self._bits[at] - _PLAIN_BITS) for at in kept)
+        return self._rule_bits(kept) + math.log2(1 + self._total) + excess * (1 / BIT_PRICE - 1)
 
     def _rule_bits(self, kept: list[int]) -> float:
         """The order of the conditions says nothing."""
@@ -131,7 +137,7 @@ def _tally(
             once |= ~passes[condition, word]
         cover[word] = ~once
         for place in range(len(kept) + 1):
-            rows = ~passes[kept[place], word] & ~twice if place < len(kept) else ~once
+            rows: Any = ~passes[kept[place], word] & ~twice if place < len(kept) else ~once
             while rows:
                 row = word * WORD + np.int64(lowest_bit(rows))
                 cases[place, np.int64(labels[row] == target)] += weights[row]
