@@ -54,8 +54,8 @@ class Predictor:
             return self.to_text()
         return f"{text.heading(self._outline(0))}:\n{self.to_text()}"
 
-    def _repr_svg_(self) -> str:
-        return self.to_svg()
+    def _repr_svg_(self) -> str | None:
+        return None if self._is_rule_set else self.to_svg()
 
     @property
     def classes(self) -> list[Any] | None:
@@ -250,7 +250,7 @@ class Predictor:
         return svg.to_svg(scene.compose(self._outline(tree), max_depth))
 
     def to_html(self, evaluation: Mapping[str, Any] | None = None, tree: int = 0) -> str:
-        """A report that works offline. docs/views.md lists the keys of `evaluation`."""
+        """A report that works offline. docs/report.md lists the keys of `evaluation`."""
         return page.to_html(self._outline(tree), evaluation)
 
     def to_sql(

@@ -27,7 +27,8 @@ class Curves(NamedTuple):
         hits, alarms = ranking.positives.cumsum(), ranking.negatives.cumsum()
         own, others, flagged = hits[-1], alarms[-1], hits + alarms
         outcomes = hits, own - hits, alarms, others - alarms
-        spent = sum(map(np.multiply, outcomes, self._prices(at), strict=True))
+        sizes = [each.positives.sum() for each in self.rankings]
+        spent = sum(map(np.multiply, outcomes, prices(self.costs, at, sizes), strict=True))
         return pd.DataFrame(
             {
                 "threshold": ranking.thresholds(),
@@ -63,17 +64,18 @@ class Curves(NamedTuple):
             )
         return 1
 
-    def _prices(self, at: int) -> tuple[float, ...]:
-        """Of a hit, a miss, a false alarm and a right rejection. Other classes count by weight."""
-        if not self.costs or len(self.costs) < 2:
-            return 0, 1, 1, 0
-        costs, others = np.array(self.costs), np.arange(len(self.costs)) != at
-        weights = np.array([ranking.positives.sum() for ranking in self.rankings])[others]
-        means = (
-            np.average(each[others], weights=weights if weights.any() else None)
-            for each in (costs[at], costs[:, at], costs.diagonal())
-        )
-        return costs[at, at], *means
+
+def prices(costs: Any, at: int, weights: list[float]) -> tuple[float, ...]:
+    """Of a hit, a miss, a false alarm and a right rejection. Other classes count by weight."""
+    if not costs or len(costs) < 2:
+        return 0, 1, 1, 0
+    matrix, others = np.array(costs), np.arange(len(costs)) != at
+    own = np.array(weights)[others]
+    means = (
+        float(np.average(each[others], weights=own if own.any() else None))
+        for each in (matrix[at], matrix[:, at], matrix.diagonal())
+    )
+    return matrix.item(at, at), *means
 
 
 def _summary(ranking: Ranking) -> dict[str, Any]:

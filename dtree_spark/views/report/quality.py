@@ -10,7 +10,7 @@ from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.metrics import accuracy, r2
 from dtree_spark.model.model import Model
-from dtree_spark.views import words
+from dtree_spark.views import curves, words
 from dtree_spark.views.outline import Outline
 
 _MOST_CLASSES = 30  # in the confusion matrix
@@ -84,17 +84,12 @@ def _start(quality: Mapping[str, Any], ranked: Mapping[str, Any]) -> int:
 
 
 def _prices(quality: Mapping[str, Any], model: Model, name: str) -> dict[str, float]:
-    """Of the four outcomes. The other classes count by their weight, as in `curves`."""
-    names, given = words.category_texts(model.labels[0]), model.decision.costs
-    if not (given := given or quality.get("costs")):
-        return {"hit": 0, "miss": 1, "alarm": 1, "pass": 0}
-    costs, at, actual = np.array(given), names.index(name), _weights(quality, axis=1)
-    weights = np.array([0 if other == name else actual.get(other, 1) for other in names], float)
-    if not weights.any():
-        weights = 1.0 * (np.arange(len(names)) != at)
-    sides = {"miss": costs[at], "alarm": costs[:, at], "pass": costs.diagonal()}
-    means = {key: float(f"{np.average(of, weights=weights):.6g}") for key, of in sides.items()}
-    return means | {"hit": costs.item(at, at)}
+    names, actual = words.category_texts(model.labels[0]), _weights(quality, axis=1)
+    costs = model.decision.costs or quality.get("costs")
+    at = names.index(name) if costs else 0
+    found = curves.prices(costs, at, [actual.get(each, 1) for each in names])
+    outcomes = zip(("hit", "miss", "alarm", "pass"), found, strict=True)
+    return {outcome: float(f"{price:.6g}") for outcome, price in outcomes}
 
 
 def _weights(quality: Mapping[str, Any], axis: int) -> dict[str, float]:
