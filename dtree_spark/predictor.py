@@ -222,17 +222,20 @@ class Predictor:
         """The same rules as CSV, in which no cell is a spreadsheet formula."""
         return rules.to_csv(self.rules(target, top, tree, label))
 
-    def explain(self, row: Any, tree: int | None = None, label: str | None = None) -> list[str]:
+    def explain(
+        self, row: Any, tree: int | None = None, label: str | None = None, target: Any = None
+    ) -> list[str]:
         """The conditions that one row passes, from the root down.
 
-        A whole ensemble gives the row's reasons, strongest first, and a rule set its rules.
+        A whole ensemble gives the row's reasons, strongest first, whose signs speak for the class
+        `target`. A rule set gives its rules.
         """
         if not _is_one(row):
             raise DTreeError(f"Cannot explain a {type(row).__name__}.", "Give one row, as a dict.")
         if self._is_rule_set:
             return rule_sets.explain(self.model, self.scorer, _as_mapping(row))
         if tree is None and self.model.is_ensemble:
-            return reasons.explain(self.scorer, _as_mapping(row), label)
+            return reasons.explain(self.scorer, _as_mapping(row), label, target)
         return explain(self._outline(tree or 0), self.scorer, _as_mapping(row))
 
     def leaf(self, rows: Any, tree: int = 0) -> Any:

@@ -68,8 +68,9 @@ class Decision:
         if not listed or len(listed) != classes or not are_fine or listed.count(0) > 1:
             raise DTreeError(
                 f"thresholds cannot be {given}.",
-                f"Give one number for each of the {classes} classes, in their order, none negative "
-                "and at most one of them 0.",
+                f"Give one number for each of the {classes} classes, in the order of `classes`, "
+                "which is sorted unless the label declares one. None may be negative, and at most "
+                "one 0.",
                 kind="setting",
                 value=given,
             )

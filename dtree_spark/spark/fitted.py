@@ -72,6 +72,12 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         self._predictor.model.with_decision(costs=value)
         return self._set(costs=None) if value is None else self._set(costs=value, thresholds=None)
 
+    def copy(self, extra: Any = None) -> Self:
+        """Costs in a param map take the place of earlier thresholds, as in `setCosts`."""
+        copied, named = super().copy(extra), {param.name: v for param, v in (extra or {}).items()}
+        is_new = named.get("costs") is not None and "thresholds" not in named
+        return copied._set(thresholds=None) if is_new else copied
+
     def __repr__(self) -> str:
         return f"{self.uid}: {self.predictor!r}"
 

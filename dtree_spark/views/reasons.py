@@ -36,11 +36,15 @@ def usual_targets(model: Model, answers: np.ndarray, output: int) -> np.ndarray:
     return own.start + model.decide(answers, output)
 
 
-def explain(scorer: Scorer, row: Mapping[str, Any], label: str | None = None) -> list[str]:
+def explain(
+    scorer: Scorer, row: Mapping[str, Any], label: str | None = None, target: Any = None
+) -> list[str]:
     """Every reason of one row."""
     model, cells = scorer.model, scorer.encoder.one(row)
     require_additive(model)
     targets = usual_targets(model, scorer.answers(cells), labels.find_label(model, label))
+    if target is not None:
+        targets[:] = find_target(model, target, label)
     amounts = contributions(scorer, cells, targets)
     return reasons(scorer, cells, amounts, amounts.shape[1], lambda name, _: [row.get(name)])[0]
 
@@ -79,6 +83,9 @@ def covering_rules(
         agrees = decided[rows] == rule_sets.Covering.of(model.trees[rule.leaf]).target
         assent.append((text, rows[agrees]))
         dissent.append((text, rows[~agrees]))
+    assented = np.concatenate([np.empty(0, int), *(rows for _, rows in assent)])
+    for row in np.setdiff1d(np.concatenate([assented, *(rows for _, rows in dissent)]), assented):
+        found[row].append(rule_sets.overruling_text(model, decided[row]))
     for text, rows in assent + dissent:
         for row in rows.tolist():
             found[row].append(text)

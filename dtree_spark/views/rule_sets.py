@@ -64,6 +64,12 @@ def default_text(model: Model) -> str:
     return f"OTHERWISE {conclusion} ({words.count_text(model.trees[-1].rows.item(0), 'row')})"
 
 
+def overruling_text(model: Model, decided: int) -> str:
+    """For a row whose rules all vote for other classes than the one that is predicted."""
+    basis = "thresholds" if model.decision.thresholds else "costs"
+    return f"By the model's {basis} {_conclusion(model, decided)}, against its rules"
+
+
 def explain(model: Model, scorer: Scorer, row: Mapping[str, Any]) -> list[str]:
     """The row's gaps, the rules that cover it, and what their votes come to."""
     cells, kept = scorer.encoder.one(row), scorer.encoder.kept.tolist()

@@ -55,6 +55,8 @@ def run(options: Options) -> None:
     check_apart(options.output, options.model, options.config)  # it may replace DATA
     _check_not_around(options.output, options.data)
     output = Output(options.output, options.output_format, options.overwrite)
+    if all(options.decision.get(name) is not None for name in ("thresholds", "costs")):
+        raise DTreeError("--thresholds and --costs each decide the class.", "Give one of them.")
     names = _NAMES | options.columns | _UNUSED | {"numReasons": options.numReasons}
 
     def is_passed_on(name: str) -> bool:

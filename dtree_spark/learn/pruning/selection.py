@@ -16,6 +16,7 @@ type Method = Callable[[Tree, Pruner], NodeAlphas]
 
 _FOLDS = 5
 _ALL_FOLDS_ROWS = 50_000  # above this, one fold tells the alpha well enough
+_STANDARD_ERRORS = 0.5
 _CURVE_POINTS = 200
 
 
@@ -48,12 +49,21 @@ def select(pruner: Pruner, method: Method) -> Selection:
         middles = np.append(np.sqrt(alphas[:-1]) * np.sqrt(alphas[1:]), 2 * alphas[-1])
         middles[0] = alphas[:2].mean()  # at 0, a trial's tree would keep all its noise
         errors = _held_out_errors(trees, trials, middles, pruner, method)
-        chosen = len(alphas) - 1 - int(np.argmax(errors[::-1] <= errors.min() * (1 + 1e-9)))
+        enough = errors.min() * (1 + 1e-9) + _cost_slack(errors.min(), trials, pruner)
+        chosen = len(alphas) - 1 - int(np.argmax(errors[::-1] <= enough))
         curve["held_out_error"] = errors * pruner.layout.gain_unit
     else:
         chosen = int(curve["alpha"].searchsorted(settings.alpha, "right")) - 1
     tree = tree.cut(of_nodes.values <= alphas[chosen]).subtree()
     return Selection(tree, pruner, _thin(curve, chosen))
+
+
+def _cost_slack(cost: float, trials: list[Part], pruner: Pruner) -> float:
+    """A few dear rows decide a mean cost, so a smaller tree may exceed the least by some luck."""
+    if not (costs := pruner.layout.error_costs):
+        return 0.0
+    rows = pruner.trainer.table.rows * sum(trial.share for trial in trials)
+    return _STANDARD_ERRORS * float(np.sqrt(cost * np.max(costs) / rows))
 
 
 def path(

@@ -73,7 +73,10 @@ def ranking(quality: Mapping[str, Any], model: Model) -> dict[str, Any] | None:
         for one in ranked
         if one["positives"][-1] and one["negatives"][-1]
     ]
-    return {"classes": found, "first": len(found) - 1 if len(names) == 2 else 0} if found else None
+    if not found:
+        return None
+    is_rarer_first = len(names) == 2 and found[0]["positives"][-1] < found[-1]["positives"][-1]
+    return {"classes": found, "first": 0 if is_rarer_first or len(names) > 2 else len(found) - 1}
 
 
 def _start(quality: Mapping[str, Any], ranked: Mapping[str, Any]) -> int:
