@@ -50,12 +50,12 @@ class Predictor:
         return f"<Predictor of {labels}: {self.model.algorithm}, {size}>"
 
     def __str__(self) -> str:
-        if self._is_rule_set or not self.model.is_ensemble:
+        if self.model.is_rule_set or not self.model.is_ensemble:
             return self.to_text()
         return f"{text.heading(self._outline(0))}:\n{self.to_text()}"
 
     def _repr_svg_(self) -> str | None:
-        return None if self._is_rule_set else self.to_svg()
+        return None if self.model.is_rule_set else self.to_svg()
 
     @property
     def classes(self) -> list[Any] | None:
@@ -174,7 +174,7 @@ class Predictor:
 
     def to_text(self, tree: int = 0, max_depth: int | None = None) -> str:
         """The tree in the layout of Weka's J48; whole, unless `max_depth` is given."""
-        if self._is_rule_set:
+        if self.model.is_rule_set:
             return rule_sets.to_text(self.model)
         return text.to_text(self._outline(tree), max_depth)
 
@@ -198,7 +198,7 @@ class Predictor:
         label: str | None = None,
     ) -> list[Rule]:
         """One rule for each leaf that training rows reached; best first for a `target` class."""
-        if self._is_rule_set:
+        if self.model.is_rule_set:
             return rule_sets.rules(self.model, target, top)
         return rules.rules(self._outline(self._require_member(tree)), target, top, label)
 
@@ -232,7 +232,7 @@ class Predictor:
         """
         if not _is_one(row):
             raise DTreeError(f"Cannot explain a {type(row).__name__}.", "Give one row, as a dict.")
-        if self._is_rule_set:
+        if self.model.is_rule_set:
             return rule_sets.explain(self.model, self.scorer, _as_mapping(row))
         if tree is None and self.model.is_ensemble:
             return reasons.explain(self.scorer, _as_mapping(row), label, target)
@@ -294,10 +294,6 @@ class Predictor:
     @cached_property
     def scorer(self) -> Scorer:
         return Scorer(self.model)
-
-    @property
-    def _is_rule_set(self) -> bool:
-        return self.model.aggregation.kind == "rules"
 
     def _require_member(self, tree: int | None) -> int:
         """One member's rules could pass for the ensemble's, and contradict its prediction."""

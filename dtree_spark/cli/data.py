@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 lazy from pyspark.sql import DataFrame
@@ -36,14 +35,8 @@ def with_training_table[Result](
     settings, verbatim = Settings.of(**values), training.verbatim_columns(values)
     source = _source(options, None, verbatim)
     cores = _own_cores(options) if settings.localMemoryInMB else None
-    if cores and (small := source.read_small(cores)):
-        return work(small)
-    if cores and (parquet := source.read_parquet(cores, partial(_fits, settings, verbatim))):
-        return work(parquet)
-    if cores and (
-        text := source.read_text(cores, _RAW_PER_BINNED * driver_room(settings, cores, True))
-    ):
-        return work(text)
+    if cores and (table := _read_without_spark(source, settings, verbatim, cores)):
+        return work(table)
     uses_catalog = bool(test and files.table_name(test, options.read_options.format))
 
     def load_kernels() -> None:
@@ -52,9 +45,18 @@ def with_training_table[Result](
     return _on_spark(options, source, work, None, verbatim, uses_catalog, load_kernels)
 
 
-def _fits(settings: Settings, verbatim: Verbatim, parquet: PlainParquet) -> bool:
-    width = sum(not verbatim(column.name) for column in parquet.columns)
-    return parquet.fits(width, driver_room(settings, parquet.cores, shares_host=True))
+def _read_without_spark(source: Source, settings: Settings, verbatim: Verbatim, cores: int) -> Any:
+    """None if the driver has no room for the table, or cannot read it."""
+    room = driver_room(settings, cores, shares_host=True)
+
+    def fits(parquet: PlainParquet) -> bool:
+        return parquet.fits(sum(not verbatim(column.name) for column in parquet.columns), room)
+
+    return (
+        source.read_small(cores)
+        or source.read_parquet(cores, fits)
+        or source.read_text(cores, _RAW_PER_BINNED * room)
+    )
 
 
 def with_batches[Result](

@@ -19,7 +19,7 @@ MLLIB_DEPTH = 30
 
 def obstacle(model: Model, api: binary.Api) -> tuple[str, str] | None:
     """Why MLlib could not predict as the model does, with a remedy. None if it could."""
-    if model.aggregation.kind == "rules":
+    if model.is_rule_set:
         return "it is a rule set", "Train it with CART"
     if model.decision.costs:
         return "it decides by costs", "Train it without them"

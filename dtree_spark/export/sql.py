@@ -40,7 +40,7 @@ def to_sql(
     tree: int | None = None,
 ) -> str:
     if output == "leaf" or tree is not None:
-        if model.aggregation.kind == "rules":
+        if model.is_rule_set:
             raise DTreeError(
                 "A rule set has no trees or leaves, and answers only as a whole.",
                 "Ask for its prediction or a probability, and name no tree.",
@@ -78,7 +78,6 @@ class _Writer:
     def __init__(self, model: Model, dialect: Dialect) -> None:
         self.model, self.dialect = model, dialect
         self.is_sum = model.aggregation.kind == "sum"
-        self.is_rule_set = model.aggregation.kind == "rules"
         self.outlines = [Outline(model, tree) for tree in range(len(model.trees))]
         scorer = Scorer(model)
         self.votes = [scorer.member(tree).votes for tree in range(len(model.trees))]
@@ -107,7 +106,7 @@ class _Writer:
 
     def answer(self, place: int) -> str:
         """One class's probability or one predicted number."""
-        if self.is_rule_set:
+        if self.model.is_rule_set:
             return self._voted(lambda shares: shares[place])
         if not self.is_sum:
             return self._mean([self._term(tree, place) for tree in range(len(self.votes))])
@@ -141,7 +140,7 @@ class _Writer:
         model, dialect = self.model, self.dialect
         classes = [dialect.literal(value) for value in model.labels[output].categories or ()]
         places = range(model.outputs[output].start, model.outputs[output].stop)
-        if self.is_rule_set:
+        if model.is_rule_set:
             return self._voted(lambda shares: self._best(classes, shares))
         if self.is_sum:
             return self._best(classes, self._scores())

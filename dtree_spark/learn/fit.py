@@ -19,7 +19,6 @@ from dtree_spark.learn.growing.ordered import list_ordered
 from dtree_spark.learn.growing.presets import layout_for
 from dtree_spark.learn.growing.trainer import Trained, Trainer
 from dtree_spark.model.columns import same_name
-from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.model.trimming import trim_categories
@@ -29,7 +28,6 @@ from dtree_spark.views.words import count_text
 log = logging.getLogger("dtree_spark")
 
 _MOST_SHARES = 8
-_J48_TIE = 1e-6  # blended probabilities tie only up to rounding
 
 
 def driver_room(settings: Settings, cores: int, shares_host: bool) -> int:
@@ -177,6 +175,4 @@ class Training:
 
     def _adopt(self, settings: Settings) -> None:
         self.settings, self.trainer = settings, Trainer.of(self.table, settings)
-        self.decision = Decision(tie_slack=_J48_TIE * settings.record.like_j48).changed(
-            self.table.roles.labels[0], settings.thresholds or None, settings.costs
-        )
+        self.decision = self.trainer.decision()

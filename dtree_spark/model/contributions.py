@@ -28,7 +28,7 @@ class _Sum(NamedTuple):
 
 
 def require_additive(model: Model) -> None:
-    if model.aggregation.kind == "rules":
+    if model.is_rule_set:
         raise DTreeError(
             "A rule set's answer is not a sum over its rules, so it has no contributions.",
             "Use explain or reasonsCol, which give the rules that cover a row.",

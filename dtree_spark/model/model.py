@@ -38,6 +38,10 @@ class Model:
         """Whether no one tree gives the answer."""
         return len(self.trees) > 1 or self.aggregation.kind == "sum"
 
+    @property
+    def is_rule_set(self) -> bool:
+        return self.aggregation.kind == "rules"
+
     @cached_property
     def outputs(self) -> list[slice]:
         """Each label's part of a row of answers."""

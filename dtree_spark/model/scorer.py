@@ -57,7 +57,7 @@ class Scorer:
 
     def ends(self, cells: FeatureMatrix, tree: int = 0) -> np.ndarray:
         """Each row's last node: a leaf, or the split at which it stops or is divided."""
-        if self.model.aggregation.kind == "rules":
+        if self.model.is_rule_set:
             raise DTreeError(
                 "A rule set has no leaves, since several rules can cover one row.",
                 "Call explain for the rules that cover a row.",

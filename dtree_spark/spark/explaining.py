@@ -41,7 +41,7 @@ class Explainer:
     def reasons(
         self, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray, given: Given
     ) -> pa.Array:
-        if scorer.model.aggregation.kind == "rules":
+        if scorer.model.is_rule_set:
             texts = reasons.covering_rules(scorer, cells, answers, self._most_reasons)
         else:
             amounts = self._amounts(scorer, cells, answers)

@@ -116,7 +116,7 @@ def _paths(scorer: Scorer) -> Paths:
 
 
 def explanations(model: Model, names: dict[str, Any], output: int, ending: str) -> list[Output]:
-    if names["contributionsCol"] or model.aggregation.kind != "rules":
+    if names["contributionsCol"] or not model.is_rule_set:
         require_additive(model)
     most = names["numReasons"]
     if not isinstance(most, Integral) or most < 1:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     if not outputs:
         return frame
     fed = feed(frame, model)
-    batch_scorer, given = fed.batch_scorer, fed.given
+    batch_scorer, given_in = fed.batch_scorer, fed.given_in
     distinct = {output.compute: output for output in outputs}
 
     def of_batches(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
@@ -32,7 +31,7 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
         tuples = (batch if isinstance(batch, tuple) else (batch,) for batch in batches)
         with failures.tag_mistakes():
             for run, scorer, cells, answers in batch_scorer(tuples):
-                batch = scorer, cells, answers, partial(given, run)
+                batch = scorer, cells, answers, given_in(run)
                 made = [output.of(*batch) for output in distinct.values()]
                 whole = pa.StructArray.from_arrays(made, [f"o{at}" for at in range(len(made))])
                 bounds = itertools.accumulate((len(part[0]) for part in run), initial=0)

@@ -101,19 +101,9 @@ class Source:
 
     def read_small(self, cores: int, fits: Fits = lambda *_: True) -> FrameSource | None:
         """A table that has been read here, without the way through Spark and back."""
-        table = self.table
-        if table is None or not fits(*table.shape):
+        if self.table is None or not fits(*self.table.shape):
             return None
-        columns = []
-        for name, kind in zip(table.column_names, table.schema.types, strict=True):
-            own = self._metadata.get(name, {})
-            categories, recipe = tuple(own.get("categories", ())) or None, own.get("recipe") or None
-            columns.append(Column(name, type_name(kind), categories, recipe=recipe))
-        if not all(is_plain(column.type) for column in columns):
-            return None
-        self._log(len(table), [(column.name, column.type) for column in columns])
-        arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
-        return FrameSource(columns, arrays, {}, cores)
+        return self._as_source(self.table, cores)
 
     def read_text(self, cores: int, room: int) -> FrameSource | None:
         """Larger CSV on this machine, in threads, if its columns take at most `room` bytes."""
@@ -127,9 +117,7 @@ class Source:
         are_plain = all(is_plain(type_name(kind)) for kind in schema.types)
         if not are_plain or 8 * len(schema) * (self._rows or 0) > room:
             return None
-        self.table = pa.concat_tables([schema.empty_table(), *scan.tables(convert)])
-        found, self.table = self.read_small(cores), None
-        return found
+        return self._as_source(_read_here(scan, convert, schema), cores)
 
     def read_parquet(self, cores: int, fits: Callable[[PlainParquet], bool]) -> PlainParquet | None:
         """Of files on this machine, whose folders add no column."""
@@ -150,6 +138,19 @@ class Source:
             return iter([pa.table(found.plain)])
         parquet = self.read_parquet(1, lambda found: fits(found.rows, len(found.columns)))
         return parquet.tables() if parquet else None
+
+    def _as_source(self, table: pa.Table, cores: int) -> FrameSource | None:
+        """None if a column is of a type that only Spark reads."""
+        columns = []
+        for name, kind in zip(table.column_names, table.schema.types, strict=True):
+            own = self._metadata.get(name, {})
+            categories, recipe = tuple(own.get("categories", ())) or None, own.get("recipe") or None
+            columns.append(Column(name, type_name(kind), categories, recipe=recipe))
+        if not all(is_plain(column.type) for column in columns):
+            return None
+        self._log(len(table), [(column.name, column.type) for column in columns])
+        arrays = {c.name: table[c.name].combine_chunks().cast(c.arrow_type) for c in columns}
+        return FrameSource(columns, arrays, {}, cores)
 
     def _log(self, rows: int | None, types: list[tuple[str, str]]) -> None:
         counted = "" if rows is None else f"{rows:,} rows and "
@@ -250,8 +251,7 @@ class Source:
             return
         is_only_here = not all(file.path or file.address for file in self.files)
         if is_only_here or format in ("excel", "arff") or self._is_small():
-            scan, convert, schema = self._survey(None)
-            self.table = pa.concat_tables([schema.empty_table(), *scan.tables(convert)])
+            self.table = _read_here(*self._survey(None))
 
     def _is_small(self) -> bool:
         room = limits.SMALL_BYTES
@@ -281,6 +281,10 @@ class Source:
         typist = Typist(found, scan.surveyor, len(self.files), self.name)
         self._metadata, self._rows = typist.metadata, typist.rows
         return scan, typist, typist.schema
+
+
+def _read_here(scan: Scan, convert: Convert, schema: pa.Schema) -> pa.Table:
+    return pa.concat_tables([schema.empty_table(), *scan.tables(convert)])
 
 
 def _description(types: list[tuple[str, str]]) -> str:

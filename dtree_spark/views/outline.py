@@ -188,7 +188,7 @@ class Outline:
     @cached_property
     def answers(self) -> np.ndarray:
         """A rule's nodes have none, so every view of a tree refuses a rule set here."""
-        if self.whole.aggregation.kind == "rules":
+        if self.whole.is_rule_set:
             raise DTreeError(
                 "A rule set is no tree, so it has no picture, nested form or table of nodes.",
                 "Use to_text, rules, rules_csv or to_html (--format text, rules, csv or html).",

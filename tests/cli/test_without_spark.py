@@ -104,7 +104,7 @@ def test_larger_text_gives_one_model_in_threads_and_in_tasks(
     for name, size in {"SMALL_BYTES": 0, "HEAD_BYTES": 400, "PART_BYTES": 3000}.items():
         monkeypatch.setattr(limits, name, size)
     alone("train", "t.csv", "--model", "threads")
-    monkeypatch.setattr(data, "driver_room", lambda *_: 5000)  # for the file, but not its columns
+    monkeypatch.setattr(data, "driver_room", lambda *_, **__: 5000)  # for the file, not its columns
     with pytest.raises(TypeError, match="not callable"):
         alone("train", "t.csv")
     command("train", "t.csv", "--model", "tasks")

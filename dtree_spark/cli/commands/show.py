@@ -94,7 +94,7 @@ def _history(predictor: Predictor) -> str:
 
 
 def _name_tree(predictor: Predictor, tree: int | None) -> None:
-    if not predictor.model.is_ensemble or predictor.model.aggregation.kind == "rules":
+    if not predictor.model.is_ensemble or predictor.model.is_rule_set:
         return
     outline = Outline(predictor.model, tree or 0)
     text = f"This is t{heading(outline)[1:]}"

@@ -152,7 +152,7 @@ def _choose_method(options: Options) -> Callable[[Training], Evaluation] | None:
 
 def _of_ensemble(predictor: Predictor) -> str:
     """What one member cannot tell."""
-    if not predictor.model.is_ensemble or predictor.model.aggregation.kind == "rules":
+    if not predictor.model.is_ensemble or predictor.model.is_rule_set:
         return ""
     ranked = sorted(predictor.feature_importances.items(), key=lambda pair: -pair[1])
     shares = (f"{printable(name)} {percent(share)}" for name, share in ranked[:_PRINTED_FEATURES])
@@ -169,7 +169,7 @@ def _of_ensemble(predictor: Predictor) -> str:
 def _shorten(predictor: Predictor, model: str | None) -> str:
     """The upper levels of a long tree, which say more than its first branch would."""
     whole = str(predictor)
-    headed = predictor.model.is_ensemble and predictor.model.aggregation.kind != "rules"
+    headed = predictor.model.is_ensemble and not predictor.model.is_rule_set
     lines = whole.split("\n")
     heading, lines = lines[:headed], lines[headed:]
     depths = sorted((len(line) - len(line.lstrip("| "))) // 4 for line in lines)

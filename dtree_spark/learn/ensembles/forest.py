@@ -3,7 +3,6 @@
 import logging
 import os
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -62,7 +61,7 @@ def fit(trainer: Trainer, within: Draw) -> Trained:
         log.info(f"{len(trees):,} of {count:,} trees grown")
         rounds = _GROUP_BYTES * len(trees) // (size * table.blocks.cores)
         group = table.blocks.cores * int(np.clip(rounds, 1, 16))
-    score = out_of_bag.score(settings.thresholds, settings.costs) if out_of_bag else None
+    score = out_of_bag.score(trainer.decision()) if out_of_bag else None
     return Trained(trees, {} if score is None else {"oob_score": score})
 
 
@@ -109,7 +108,7 @@ class _OutOfBag:
             self.sums[rows] += values
             self.votes[rows] += 1
 
-    def score(self, thresholds: list[float] | None, costs: Any) -> float | None:
+    def score(self, decision: Decision) -> float | None:
         """Accuracy, or R2."""
         voted = self.votes > 0
         if not voted.any():
@@ -118,5 +117,4 @@ class _OutOfBag:
         weights = None if self.block.weights is None else self.block.weights[voted]
         if self.table.roles.targets:
             return ErrorSums.of(truth, answers[:, 0], weights).r2
-        decision = Decision().changed(self.table.roles.labels[0], thresholds or None, costs)
         return accuracy(decision.decide(answers) == truth, weights)

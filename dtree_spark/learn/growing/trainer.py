@@ -21,6 +21,7 @@ from dtree_spark.learn.growing.subtrees import in_tasks
 from dtree_spark.learn.histograms.stats_layout import ROWS
 from dtree_spark.learn.splitting.params import GrowerParams
 from dtree_spark.model.aggregation import Aggregation
+from dtree_spark.model.decision import Decision
 from dtree_spark.model.router import RowAssignments
 from dtree_spark.model.tree import Tree
 from dtree_spark.views.words import count_text
@@ -30,6 +31,7 @@ log = logging.getLogger("dtree_spark")
 _TASK_HISTOGRAMS = 128 << 20  # the most that a subtree's task spends on them
 _WORTH_SHARING = 1 << 21  # cells; a smaller node is not split up just to keep cores busy
 _PASSES_PER_SHUFFLE = 2  # a shuffle costs about as much as this many passes
+_J48_TIE = 1e-6  # blended probabilities tie only up to rounding
 
 
 class Trained(NamedTuple):
@@ -53,6 +55,14 @@ class Trainer:
         params = grower_params(table, settings)
         check_histogram(params)
         return Trainer(table, settings, params)
+
+    def decision(self) -> Decision:
+        """How the model will choose a class."""
+        settings = self.settings
+        plain = Decision(tie_slack=_J48_TIE * settings.record.like_j48)
+        return plain.changed(
+            self.table.roles.labels[0], settings.thresholds or None, settings.costs
+        )
 
     @property
     def histogram_budget(self) -> int:

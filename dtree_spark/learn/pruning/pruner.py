@@ -14,7 +14,6 @@ from dtree_spark.learn.histograms.stats_layout import ROWS, WEIGHT, StatsLayout
 from dtree_spark.learn.pruning import measures, sizes, walks
 from dtree_spark.learn.pruning.recount import recount, with_new_branches, with_stats
 from dtree_spark.learn.splitting.criteria.classes import weigh_errors
-from dtree_spark.model.decision import Decision
 from dtree_spark.model.tree import Tree
 
 REGROWN_ROWS = 1_000_000  # above this, the held-out rows would hardly change the splits
@@ -38,8 +37,7 @@ class Pruner:
     @cached_property
     def layout(self) -> StatsLayout:
         """Counts errors as the model will decide."""
-        settings, label = self.trainer.settings, self.trainer.table.roles.labels[0]
-        decision = Decision().changed(label, settings.thresholds or None, settings.costs)
+        decision = self.trainer.decision()
         return replace(
             self.trainer.params.layout,
             error_weights=decision.error_weights(),

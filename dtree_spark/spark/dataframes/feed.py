@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from dtree_spark.data.binning.blocks import runs
 from dtree_spark.data.roles import VECTOR
 from dtree_spark.model import packed
 from dtree_spark.model.columns import Column, is_known_type
-from dtree_spark.model.encoder import RowEncoder
+from dtree_spark.model.encoder import Given, RowEncoder
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
@@ -38,7 +39,7 @@ class Feed(NamedTuple):
     # Travels to the executors. A batch starts with the feed's inputs; more columns may follow.
     batch_scorer: Callable[[Iterable[Arrays]], Iterator[Scored]]
     is_renamed: bool
-    given: Callable[[list[Arrays], str, np.ndarray], list[Any]]  # a `Given`, for some batches
+    given_in: Callable[[list[Arrays]], Given]  # some batches in a row
 
 
 def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
@@ -79,12 +80,18 @@ def feed(frame: DataFrame, model: Model, also: Sequence[str] = ()) -> Feed:
             cells = FeatureMatrix.stack([read(scorer.encoder, part[:count]) for part in run])
             yield run, scorer, cells, scorer.answers(cells)
 
-    def given(run: list[Arrays], name: str, rows: np.ndarray) -> list[Any]:
+    def given_in(run: list[Arrays]) -> Given:
         if unpack is None:
-            return [None] * len(rows)
-        return pa.chunked_array([unpack(part[:count])[name] for part in run]).take(rows).to_pylist()
+            return lambda _, rows: [None] * len(rows)
+        # Few batches hold an unseen value, and those are unpacked once for all columns.
+        parts = cache(lambda: [unpack(part[:count]) for part in run])
 
-    return Feed(named, names, inputs, score, is_renamed, given)
+        def given(name: str, rows: np.ndarray) -> list[Any]:
+            return pa.chunked_array([part[name] for part in parts()]).take(rows).to_pylist()
+
+        return given
+
+    return Feed(named, names, inputs, score, is_renamed, given_in)
 
 
 def _build_apart(frame: DataFrame, inputs: Sequence[str]) -> tuple[DataFrame, list[str]]:

@@ -36,7 +36,7 @@ class Embedding(NamedTuple):
 
 def embed(outline: Outline) -> Embedding:
     model = outline.whole
-    can_do_without = model.is_ensemble and model.aggregation.kind != "rules"
+    can_do_without = model.is_ensemble and not model.is_rule_set
     if trees := _trees(model, MOST_MEGABYTES * 1e6 if can_do_without else math.inf):
         return Embedding(_model(model, outline.index) | _for_contributions(model), trees, True)
     alone = replace(
@@ -63,8 +63,8 @@ def _model(model: Model, drawn: int) -> dict[str, Any]:
     return {
         "drawn": drawn,
         "base_score": aggregation.base_score or [0] * width,
-        "divisor": 1 if aggregation.kind == "rules" else aggregation.divisor(len(model.trees)),
-        "link": "rules" if aggregation.kind == "rules" else aggregation.link,
+        "divisor": 1 if model.is_rule_set else aggregation.divisor(len(model.trees)),
+        "link": "rules" if model.is_rule_set else aggregation.link,
         "default": aggregation.default,
         "decision": asdict(model.decision),
         "labels": [

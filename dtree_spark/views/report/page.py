@@ -29,7 +29,7 @@ def to_html(outline: Outline, evaluation: Mapping[str, Any] | None = None) -> st
     model = outline.whole
     if evaluation is not None and not isinstance(evaluation, Mapping):
         raise DTreeError(f"The evaluation is a {type(evaluation).__name__}.", "Give a dict.")
-    is_rule_set, embedded = model.aggregation.kind == "rules", embedding.embed(outline)
+    is_rule_set, embedded = model.is_rule_set, embedding.embed(outline)
     shares = zip(model.features, model.importances().tolist(), strict=True)
     ranked = sorted(((c.name, share) for c, share in shares if share > 0), key=lambda p: -p[1])
     figures = evaluation or quality.on_training_rows(outline)

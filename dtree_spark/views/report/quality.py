@@ -20,7 +20,7 @@ _MOST_LETTERS = 40  # of the matrix's headings, side by side
 def on_training_rows(outline: Outline) -> dict[str, Any]:
     """What the leaves alone can tell. They say nothing of a vote."""
     model, tree = outline.model, outline.tree
-    if outline.whole.is_ensemble or model.aggregation.kind == "rules" or not tree.weight[0]:
+    if outline.whole.is_ensemble or model.is_rule_set or not tree.weight[0]:
         return {}
     basis = "weights" if outline.is_weighted else "rows"
     method = (
@@ -68,8 +68,11 @@ def ranking(quality: Mapping[str, Any], model: Model) -> dict[str, Any] | None:
     """For each class that the tested rows have, its curves against the rest."""
     names = words.category_texts(model.labels[0])
     ranked = [one for one in quality.get("ranked") or () if one["class"] in names]
+    predicted, actual = _weights(quality, axis=0), _weights(quality, axis=1)
+    costs = model.decision.costs or quality.get("costs")
     found = [
-        one | {"start": _start(quality, one), "costs": _prices(quality, model, one["class"])}
+        one
+        | {"start": _start(one, predicted), "costs": _prices(costs, names, one["class"], actual)}
         for one in ranked
         if one["positives"][-1] and one["negatives"][-1]
     ]
@@ -79,16 +82,14 @@ def ranking(quality: Mapping[str, Any], model: Model) -> dict[str, Any] | None:
     return {"classes": found, "first": 0 if is_rarer_first or len(names) > 2 else len(found) - 1}
 
 
-def _start(quality: Mapping[str, Any], ranked: Mapping[str, Any]) -> int:
+def _start(ranked: Mapping[str, Any], predicted: dict[str, float]) -> int:
     """The threshold that flags about as many rows as the model's own decision does."""
     flagged = np.add(ranked["positives"], ranked["negatives"])
-    predicted = _weights(quality, axis=0).get(ranked["class"], ranked["positives"][-1])
-    return int(np.abs(flagged - predicted).argmin())
+    decided = predicted.get(ranked["class"], ranked["positives"][-1])
+    return int(np.abs(flagged - decided).argmin())
 
 
-def _prices(quality: Mapping[str, Any], model: Model, name: str) -> dict[str, float]:
-    names, actual = words.category_texts(model.labels[0]), _weights(quality, axis=1)
-    costs = model.decision.costs or quality.get("costs")
+def _prices(costs: Any, names: list[str], name: str, actual: dict[str, float]) -> dict[str, float]:
     at = names.index(name) if costs else 0
     found = curves.prices(costs, at, [actual.get(each, 1) for each in names])
     outcomes = zip(("hit", "miss", "alarm", "pass"), found, strict=True)

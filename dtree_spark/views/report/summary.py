@@ -15,7 +15,7 @@ def title(model: Model) -> str:
 
 def kind_text(outline: Outline) -> str:
     model, name = outline.whole, words.printable(outline.algorithm.title)
-    if model.aggregation.kind == "rules":
+    if model.is_rule_set:
         return f"{name} of {words.count_text(rule_sets.count(model), 'rule')}"
     if model.is_ensemble:
         return f"{name} with {words.count_text(len(model.trees), 'tree')}"
@@ -51,7 +51,7 @@ def facts(outline: Outline) -> dict[str, Any]:
         "Rows without a label": model.training.get("unlabelled_rows") or None,
         "Rounds": boosting.kept_rounds(model) if outline.is_summed else None,
     }
-    if model.aggregation.kind != "rules":
+    if not model.is_rule_set:
         is_many = len(model.trees) > 1
         leaves = sum(_leaves(model, tree) for tree in range(len(model.trees)))
         found["Leaves in all trees" if is_many else "Leaves"] = leaves
