@@ -5,7 +5,7 @@ import os
 from dtree_spark.common import storage
 from dtree_spark.model.saving import file
 from dtree_spark.predictor import Predictor
-lazy from dtree_spark.dropin.reading import open_folder
+lazy from dtree_spark.dropin.saving.reading import open_folder
 
 
 def load(path: str | os.PathLike[str]) -> Predictor:

@@ -12,8 +12,11 @@ from pyspark.ml import classification, regression
 from pyspark.ml.linalg import DenseVector
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.dropin import binary, debug, iterations, margins, saving
-from dtree_spark.dropin.stages import BoostingTrainer, Compute, Fitted, Trainer
+from dtree_spark.dropin import binary, debug, iterations, margins
+from dtree_spark.dropin.pipelines.crossing import to_mllib
+from dtree_spark.dropin.pipelines.folding import to_predictor
+from dtree_spark.dropin.saving import folders
+from dtree_spark.dropin.stages import BoostingTrainer, Compute, Fitted, Trainer, constructor_of
 from dtree_spark.dropin.summary import BinarySummary, Summary
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.scorer import Scorer
@@ -33,6 +36,8 @@ __all__ = [
     "RandomForestRegressionModel",
     "RandomForestRegressor",
     "save_for_mllib",
+    "to_mllib",
+    "to_predictor",
 ]
 
 
@@ -212,12 +217,14 @@ class DecisionTreeClassifier(
     """Takes the keyword arguments of `pyspark.ml.classification.DecisionTreeClassifier`."""
 
     _task, _model = "classification", DecisionTreeClassificationModel
+    __init__ = constructor_of(classification.DecisionTreeClassifier)
 
 
 class DecisionTreeRegressor(Trainer, regression.Regressor, regression._DecisionTreeRegressorParams):
     """Takes the keyword arguments of `pyspark.ml.regression.DecisionTreeRegressor`."""
 
     _task, _model = "regression", DecisionTreeRegressionModel
+    __init__ = constructor_of(regression.DecisionTreeRegressor)
 
 
 class RandomForestClassifier(
@@ -226,6 +233,7 @@ class RandomForestClassifier(
     """Takes the keyword arguments of `pyspark.ml.classification.RandomForestClassifier`."""
 
     _task, _model = "classification", RandomForestClassificationModel
+    __init__ = constructor_of(classification.RandomForestClassifier)
 
     def _fit(self, dataset: Any) -> RandomForestClassificationModel:
         model = super()._fit(dataset)
@@ -237,6 +245,7 @@ class RandomForestRegressor(Trainer, regression.Regressor, regression._RandomFor
     """Takes the keyword arguments of `pyspark.ml.regression.RandomForestRegressor`."""
 
     _task, _model = "regression", RandomForestRegressionModel
+    __init__ = constructor_of(regression.RandomForestRegressor)
 
 
 class GBTClassifier(
@@ -245,17 +254,19 @@ class GBTClassifier(
     """Takes the keyword arguments of `pyspark.ml.classification.GBTClassifier`."""
 
     _task, _model = "classification", GBTClassificationModel
+    __init__ = constructor_of(classification.GBTClassifier)
 
 
 class GBTRegressor(BoostingTrainer, regression.Regressor, regression._GBTRegressorParams):
     """Takes the keyword arguments of `pyspark.ml.regression.GBTRegressor`."""
 
     _task, _model = "regression", GBTRegressionModel
+    __init__ = constructor_of(regression.GBTRegressor)
 
 
 def save_for_mllib(model: Any, path: str | os.PathLike[str]) -> None:
     """Save any model or predictor of ours for `pyspark.ml` and Scala, or say why it cannot be."""
-    held = saving.for_mllib(model, "ml")
+    held = folders.for_mllib(model, "ml")
     forest: Any = (
         RandomForestClassificationModel if held.is_classifier else RandomForestRegressionModel
     )

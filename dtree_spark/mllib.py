@@ -12,8 +12,9 @@ from typing import Any, Self
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError, ModelFileError
-from dtree_spark.dropin import debug, points, reading, saving
+from dtree_spark.dropin import debug, points
 from dtree_spark.dropin.preset import BoostingPreset, Preset, grow
+from dtree_spark.dropin.saving import folders, reading
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
@@ -50,12 +51,12 @@ class _Model:
 
     def save(self, sc: Any, path: str | os.PathLike[str]) -> None:
         """Write a folder that MLlib loads too."""
-        saving.RddWriter(self).save(os.fspath(path))
+        folders.RddWriter(self).save(os.fspath(path))
 
     @classmethod
     def load(cls, sc: Any, path: str | os.PathLike[str]) -> Self:
         """Open what MLlib or `save` wrote. With None for `sc`, from this machine without Spark."""
-        model = reading.open_folder(Path(path)) if sc is None else saving.read(os.fspath(path))[0]
+        model = reading.open_folder(Path(path)) if sc is None else folders.read(os.fspath(path))[0]
         kind = _model_class(model)
         is_lone_tree = kind is DecisionTreeModel and issubclass(cls, RandomForestModel)
         if not issubclass(cls, kind) and not is_lone_tree:  # a forest may have one tree
@@ -200,7 +201,7 @@ class GradientBoostedTrees:
 
 def save_for_mllib(model: Any, path: str | os.PathLike[str]) -> None:
     """Save any model or predictor of ours for `pyspark.mllib.tree`, or say why it cannot be."""
-    held = saving.for_mllib(model, "mllib")
+    held = folders.for_mllib(model, "mllib")
     _model_class(held)(held).save(None, path)
 
 

@@ -20,11 +20,11 @@ from dtree_spark.views import boosting, nested, rules, text
 from dtree_spark.views.drawing import dot, scene, svg
 from dtree_spark.views.outline import Outline, member
 from dtree_spark.views.rules import Rule
-lazy from dtree_spark.export import sql
 lazy from dtree_spark.model.contributions import base_value, contributions
 lazy from dtree_spark.model.matrix import FeatureMatrix
 lazy from dtree_spark.model.scorer import Scorer
 lazy from dtree_spark.views import reasons, rule_sets, table
+lazy from dtree_spark.views.drawing import png
 lazy from dtree_spark.views.explain import explain
 lazy from dtree_spark.views.report import page
 
@@ -32,7 +32,7 @@ lazy from dtree_spark.views.report import page
 class Predictor:
     """Scores rows, describes its trees and saves them.
 
-    `rows` is a pandas DataFrame, an Arrow table or a list of dicts, for which arrays come back,
+    `rows` is a pandas, Polars or Arrow table or a list of dicts, for which arrays come back,
     or one dict, for which one value does. Columns match by name.
 
     `tree` picks a member of an ensemble; `rules` needs it named.
@@ -252,6 +252,10 @@ class Predictor:
         """The tree as a picture, cut at a readable depth unless `max_depth` is given."""
         return svg.to_svg(scene.compose(self._outline(tree), max_depth))
 
+    def to_png(self, tree: int = 0, max_depth: int | None = None) -> bytes:
+        """The picture of `to_svg` as PNG, in this machine's fonts."""
+        return png.to_png(self.to_svg(tree, max_depth))
+
     def to_html(self, evaluation: Mapping[str, Any] | None = None, tree: int = 0) -> str:
         """A report that works offline. docs/report.md lists the keys of `evaluation`."""
         return page.to_html(self._outline(tree), evaluation)
@@ -268,7 +272,15 @@ class Predictor:
 
         An ensemble answers as a whole, unless `tree` picks a member.
         """
-        return sql.to_sql(self.model, dialect, output, target, label, tree)
+        return find_export("sql")(self.model, dialect, output, target, label, tree)
+
+    def to_onnx(self) -> Any:
+        """An `onnx.ModelProto`, with an input for each feature that a split uses."""
+        return self.export("onnx")
+
+    def to_pmml(self, label: str | None = None) -> str:
+        """PMML 4.4, on the raw columns."""
+        return self.export("pmml", label=label)
 
     def export(self, format: str, **options: Any) -> Any:
         """The model for another program, such as `export("sql", dialect="duckdb")`."""

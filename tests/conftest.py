@@ -8,6 +8,8 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 # On tables this small, the optimising compiler costs more than it saves.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,7 @@
 """The manual agrees with the code. `python tests/test_docs.py` rewrites docs/parameters.md."""
 
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,8 @@ def examples_on(page):
 def readers_names(spark, tmp_path, monkeypatch):
     """The tables, files and models that the examples take for granted."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    monkeypatch.setattr(sys, "path", [*sys.path])  # MLflow adds a model's code
     number = np.arange(120)
     yes_or_no = np.where((number % 3 == 0) | (number % 20 > 15), "yes", "no")
     table = pd.DataFrame({"zip": (number % 3).astype(str), "humidity": number % 20 * 5})

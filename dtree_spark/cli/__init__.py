@@ -78,6 +78,7 @@ def _console() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     log, handler = logging.getLogger("dtree_spark"), logging.StreamHandler(sys.stderr)
+    handler.addFilter(lambda record: not getattr(record, "is_in_bar", False))
     level = log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)

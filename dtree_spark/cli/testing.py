@@ -13,7 +13,7 @@ from dtree_spark.common import storage
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.evaluation import evaluate_parts
 lazy from dtree_spark.tables.text.cells import fold_name
-lazy from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.views.results.evaluation import Evaluation
 
 log = logging.getLogger("dtree_spark")
 

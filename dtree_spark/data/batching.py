@@ -11,9 +11,9 @@ from dtree_spark.data import strata
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import Roles
 from dtree_spark.data.source import Batch, RowCounts, SampleFilter, Source
-from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column
 from dtree_spark.model.matrix import FeatureMatrix
+from dtree_spark.model.rows import vectors
 
 type Arrays = Mapping[str, pa.Array]  # some rows, by column; a vector as `vectors.as_array` has it
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dtree_spark.data.batching import Arrays
 from dtree_spark.data.source import Unavailable
-from dtree_spark.model import vectors
+from dtree_spark.model.rows import vectors
 
 type Expression = str | pa.Scalar | Call  # a text names a column of the files
 

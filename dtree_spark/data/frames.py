@@ -13,9 +13,9 @@ from dtree_spark.data.batching import Arrays, ArrowSource, batch_rows
 from dtree_spark.data.partitions import LocalPartitions, Partitions
 from dtree_spark.data.roles import VECTOR
 from dtree_spark.data.source import unnamed_features
-from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column, type_name
-from dtree_spark.model.series import from_series
+from dtree_spark.model.rows import vectors
+from dtree_spark.model.rows.series import from_series
 
 
 class FrameSource(ArrowSource):

@@ -18,8 +18,8 @@ from dtree_spark.data.expressions import Expression, evaluate, references
 from dtree_spark.data.partitions import LocalPartitions, Partitions, fill_evenly
 from dtree_spark.data.roles import VECTOR, Roles
 from dtree_spark.data.source import RowCounts, Unavailable, binned_bytes, task_count
-from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column, is_known_type, type_name
+from dtree_spark.model.rows import vectors
 
 type Spread = Callable[[Sequence[Iterable[Any]], int], Partitions[Any]]
 

@@ -24,6 +24,7 @@ lazy from dtree_spark.spark.dataframes.partitions import SparkPartitions
 def mean_losses(model: Model, table: Any, loss: str, label: str, weight: str | None) -> list[float]:
     """One pass. Rows without a label are left out."""
     names = [label, weight] if weight else [label]
+    table = evaluation.checked_table(table)
     evaluation.require(table, names)
     classifies, summing = model.is_classifier, binary.as_regression(model)
 

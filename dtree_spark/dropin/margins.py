@@ -8,7 +8,7 @@ from dtree_spark.model.aggregation import LINKS
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.scorer import Scorer
-from dtree_spark.spark.outputs import as_lists
+from dtree_spark.spark.scoring.outputs import as_lists
 
 
 def raw_predictions(scorer: Scorer, cells: FeatureMatrix, margins: np.ndarray) -> pa.Array:

@@ -9,7 +9,7 @@ from dtree_spark.dropin import binary
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.scorer import Scorer
-from dtree_spark.spark.outputs import as_lists
+from dtree_spark.spark.scoring.outputs import as_lists
 
 
 def probabilities(scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> pa.Array:

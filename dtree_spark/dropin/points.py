@@ -24,8 +24,8 @@ from dtree_spark.data.frames import FrameSource
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import VECTOR, Roles
 from dtree_spark.data.source import Batch, RowCounts, SampleFilter, Source, unnamed_features
-from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column
+from dtree_spark.model.rows import vectors
 from dtree_spark.spark import opening, platform
 from dtree_spark.spark.dataframes.partitions import SparkPartitions
 from dtree_spark.spark.dataframes.scope import Scope

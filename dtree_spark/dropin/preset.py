@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from dtree_spark.common import limits
+from dtree_spark.common import limits, progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.source import Source
 from dtree_spark.dropin import binary
@@ -111,7 +111,8 @@ class BoostingPreset(Preset):
 
 
 def grow(source: Source, preset: Preset) -> Model:
-    return as_mllib(fit(source, preset), preset)
+    with progress.show():
+        return as_mllib(fit(source, preset), preset)
 
 
 def as_mllib(model: Model, preset: Preset) -> Model:

@@ -3,10 +3,9 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Concatenate, Self, cast
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark.ml import Estimator
 from pyspark.ml.linalg import DenseVector, SparseVector
@@ -14,19 +13,20 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.util import MLReadable, MLWritable
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.dropin import outputs, points, saving
+from dtree_spark.dropin import outputs, points
 from dtree_spark.dropin.preset import BoostingPreset, Preset, as_mllib
+from dtree_spark.dropin.saving import folders
 from dtree_spark.dropin.validation import UnmarkedSample
 from dtree_spark.learn.fit import fit
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
-from dtree_spark.spark import scoring
 from dtree_spark.spark.fitting import Fitting
 from dtree_spark.spark.opening import open_table
-from dtree_spark.spark.outputs import DOUBLES, Output
 from dtree_spark.spark.params import setter, unknown_parameter
+from dtree_spark.spark.scoring import transform
+from dtree_spark.spark.scoring.outputs import DOUBLES, Output
 
 type Compute = Callable[[Scorer, FeatureMatrix, np.ndarray], pa.Array]
 
@@ -46,8 +46,8 @@ class _Stage(Params, MLReadable, MLWritable):
                 setattr(cls, method, getattr(cls, method, None) or setter(name))
 
     @classmethod
-    def read(cls) -> saving.Reader:
-        return saving.Reader(cls)
+    def read(cls) -> folders.Reader:
+        return folders.Reader(cls)
 
     def _value(self, name: str) -> Any:
         """None for a parameter that is unset, or that this stage or this Spark lacks."""
@@ -77,8 +77,8 @@ class Trainer(Fitting, _Stage):
             raise unknown_parameter(self, name, known)
         return self._set(**{name: value for name, value in values.items() if value is not None})
 
-    def write(self) -> saving.EstimatorWriter:
-        return saving.EstimatorWriter(self)
+    def write(self) -> folders.EstimatorWriter:
+        return folders.EstimatorWriter(self)
 
     def _settings(self) -> Preset:
         own = {param.name for param in self.params} - {"thresholds"}
@@ -91,6 +91,16 @@ class Trainer(Fitting, _Stage):
         model = as_mllib(model, self._settings())
         fitted = self._model(model.with_thresholds(self._value("thresholds")))
         return self._copyValues(fitted)._resetUid(self.uid)
+
+
+def constructor_of[**P](stage: Callable[P, Any]) -> Callable[Concatenate[Any, P], None]:
+    """Shows editors and notebooks the keywords of MLlib's estimator."""
+
+    def construct(self: Any, **values: Any) -> None:
+        Trainer.__init__(self, **values)
+
+    construct.__signature__ = inspect.signature(stage.__init__)  # type: ignore[attr-defined]
+    return cast(Any, construct)
 
 
 class BoostingTrainer(Trainer):
@@ -137,8 +147,8 @@ class Fitted(_Stage):
     def predictLeaf(self, value: Any) -> Any:
         return self._one(partial(outputs.leaves, self._is_forest), value)
 
-    def write(self) -> saving.MlWriter:
-        return saving.MlWriter(self)
+    def write(self) -> folders.MlWriter:
+        return folders.MlWriter(self)
 
     def _repr_svg_(self) -> str | None:
         return self._predictor._repr_svg_()
@@ -200,6 +210,6 @@ class Fitted(_Stage):
         return [out._replace(name=name) for out in possible if (name := self._value(out.name))]
 
     def _transform(self, dataset: Any) -> Any:
-        if isinstance(dataset, pd.DataFrame):
-            return scoring.score_pandas(dataset, self._scorer, self._outputs())
-        return scoring.score(dataset, self._scorer.model, self._outputs())
+        if not transform.is_spark(dataset):
+            return transform.score_here(dataset, self._scorer, self._outputs())
+        return transform.score(dataset, self._scorer.model, self._outputs())

@@ -24,7 +24,7 @@ from dtree_spark.learn.splitting.search import score
 from dtree_spark.model.columns import Column
 from dtree_spark.model.router import RowAssignments
 from dtree_spark.views import words
-from dtree_spark.views.evaluation import align
+from dtree_spark.views.results.evaluation import align
 
 _FIGURES = {
     "conditional_entropy": "Conditional entropy",

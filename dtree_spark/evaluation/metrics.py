@@ -17,7 +17,7 @@ from dtree_spark.evaluation.ranks import Ranks
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.model import Model
 from dtree_spark.views import words
-from dtree_spark.views.curves import Curves
+from dtree_spark.views.results.curves import Curves
 
 UNSEEN_CLASS = "(unseen)"  # stands for every label that the model does not know
 _NUMBERS_AT_ONCE = 1 << 18

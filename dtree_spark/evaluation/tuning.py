@@ -16,7 +16,7 @@ from dtree_spark.evaluation.metric_names import Yardstick, read_metric
 from dtree_spark.learn.fit import Training, binning_groups
 from dtree_spark.model.decision import class_position
 from dtree_spark.settings.parameters import Settings
-from dtree_spark.views.tuning import Scores
+from dtree_spark.views.results.tuning import Scores
 from dtree_spark.views.words import count_text
 
 log = logging.getLogger("dtree_spark")

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dtree_spark.common import progress
 from dtree_spark.common.errors import DTreeError, listing
 from dtree_spark.common.threads import in_threads
 from dtree_spark.data.binning.blocks import Block, runs
@@ -22,7 +23,7 @@ from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.views import words
-from dtree_spark.views.evaluation import Evaluation
+from dtree_spark.views.results.evaluation import Evaluation
 
 log = logging.getLogger("dtree_spark")
 _MOST_FOLDS = 1000
@@ -104,7 +105,7 @@ def fold_figures(
         if len(numbers) > 1:
             grown = _grow_together(family[0], [folds[number] for number in numbers])
         for number in numbers:
-            log.info(f"Fold {number + 1:,} of {len(folds):,}")
+            progress.report(f"Fold {number + 1:,} of {len(folds):,}", number, len(folds))
             tested = _held_out_sums([*sharing_trees(family, grown)], folds[number], ranks)
             for at, sums in zip(members, tested, strict=True):
                 (total, each), figures = results[at], sums.figures(labels)

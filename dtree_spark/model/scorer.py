@@ -9,10 +9,10 @@ import numpy as np
 from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.threads import in_threads, local_cores
-from dtree_spark.model.encoder import RowEncoder, in_parts
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
 from dtree_spark.model.router import RowAssignments, Splits, route_in_parts
+from dtree_spark.model.rows.encoder import RowEncoder, in_parts
 from dtree_spark.model.tree import LEAF, STOP
 
 _BLENDED_AT_ONCE = 2048  # a row with missing values can end in a great many leaves

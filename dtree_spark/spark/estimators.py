@@ -3,7 +3,6 @@
 from inspect import Parameter, Signature
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 from pyspark.ml import Estimator
 from pyspark.ml.param.shared import HasWeightCol  # by which OneVsRest passes weights on
@@ -69,10 +68,11 @@ class TreeEstimator(
         return pd.DataFrame(path).rename(columns={"training_error": "impurity"})
 
     def fit(self, dataset: Any, params: Any = None) -> Any:
-        if isinstance(params, pd.Series | pd.DataFrame | np.ndarray):
+        if hasattr(type(params), "__array__"):
             raise DTreeError(
                 "fit takes one table that holds the label, not X and y.",
-                "Call fit(X.assign(label=y)), or name the label's column as labelCol.",
+                "Call fit(X.assign(label=y)), name the label's column as labelCol, or use "
+                "dtree_spark.sklearn.",
             )
         return super().fit(dataset, params)
 

@@ -1,4 +1,4 @@
-"""Evaluation and gains, on a Spark or a pandas DataFrame.
+"""Evaluation and gains, on any table.
 
 Spark is imported lazily, so that a saved model can be tested on pandas rows without it.
 """
@@ -22,10 +22,11 @@ from dtree_spark.evaluation.metrics import Outcome, Sums, outcomes
 from dtree_spark.learn.fit import Training
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows.tables import as_pandas
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import GAIN_SETTINGS, Settings
 from dtree_spark.spark.opening import job_scope, open_table
-from dtree_spark.views.evaluation import Evaluation
+from dtree_spark.views.results.evaluation import Evaluation
 lazy from dtree_spark.spark import platform
 lazy from dtree_spark.spark.dataframes import schema
 lazy from dtree_spark.spark.dataframes.feed import feed
@@ -47,7 +48,7 @@ def evaluate(model: Any, table: Any, weightCol: str | None = None) -> Evaluation
             f"Cannot test a {type(last).__name__}.",
             "Give a fitted model, or what load() returns; for an estimator, call cross_validate.",
         )
-    check_table(table)
+    table = checked_table(table)
     for stage in before:
         table = stage.transform(table)
     return evaluate_parts(predictor, table, (), weightCol)
@@ -118,13 +119,17 @@ def open_training(table: Any, settings: Settings, will_draw: bool = True) -> Ite
         yield Training(source, settings, will_draw)
 
 
-def check_table(table: Any) -> None:
+def checked_table(table: Any) -> Any:
+    """As a Spark or a pandas DataFrame."""
+    table = as_pandas(table)
     if not isinstance(table, pd.DataFrame) and not hasattr(table, "sparkSession"):
         raise DTreeError(
-            f"Cannot test on a {type(table).__name__}.", "Give a Spark or a pandas DataFrame."
+            f"Cannot test on a {type(table).__name__}.",
+            "Give a Spark, pandas, Polars or Arrow table.",
         )
     if not isinstance(table, pd.DataFrame) and table.isStreaming:
         raise DTreeError("A stream cannot be tested on.", "Read its table as a batch instead.")
+    return table
 
 
 def spellings(table: Any, names: Sequence[str]) -> list[str]:

@@ -39,7 +39,7 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
 
     def _evaluate(self, dataset: Any) -> float:
         metric, wanted = self._metric(), self.getOrDefault("metricLabel")
-        evaluation.check_table(dataset)
+        dataset = evaluation.checked_table(dataset)
         roles = ["labelCol", "predictionCol"]
         roles += ["weightCol"] * bool(self.getOrDefault("weightCol"))
         roles += ["probabilityCol"] * (metric in OF_PROBABILITIES)
@@ -87,7 +87,8 @@ class TreeEvaluator(Declared, Evaluator, DefaultParamsReadable, DefaultParamsWri
         if self._metric() in OF_PROBABILITIES:
             raise DTreeError(
                 f"Column {probability!r} does not say which classes it is about.",
-                "Evaluate it as a dtree-spark model's transform returned it.",
+                "Give it as a dtree-spark model's transform returned it. A Polars table keeps no "
+                "such notes, so call dtree_spark.evaluate(model, table) for that.",
                 column=probability,
             )
         found = _distinct(dataset, [prediction, name])

@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from typing import Any, Self
 
-import pandas as pd
 from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
@@ -12,10 +11,10 @@ from dtree_spark.model.decision import named_costs
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.algorithms import find_algorithm
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
-from dtree_spark.spark import scoring
-from dtree_spark.spark.outputs import Output, named
 from dtree_spark.spark.params import Declared
 from dtree_spark.spark.persistence import ModelReader, ModelWriter
+from dtree_spark.spark.scoring import transform
+from dtree_spark.spark.scoring.outputs import Output, named
 
 _ELSEWHERE = {
     "featureImportances": "feature_importances",
@@ -114,18 +113,15 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         is_usual = (
             names["predictionCol"] == "prediction" or names["probabilityCol"] == "probability"
         )
-        if isinstance(dataset, pd.DataFrame) or len(self.predictor.model.labels) > 1:
+        if not transform.is_spark(dataset) or len(self.predictor.model.labels) > 1:
             return False
         is_wanted = is_usual and bool(names["probabilityCol"])
         return is_wanted and "rawprediction" not in map(str.lower, dataset.columns)
 
     def _transform(self, dataset: Any) -> Any:
-        if isinstance(dataset, pd.DataFrame):
-            outputs = self._outputs(dataset)
-            scored = scoring.score_pandas(dataset, self.predictor.scorer, outputs)
-            scored.attrs |= {output.name: output.metadata for output in outputs if output.metadata}
-            return scored
-        return scoring.score(dataset, self.predictor.model, self._outputs(dataset))
+        if not transform.is_spark(dataset):
+            return transform.score_here(dataset, self.predictor.scorer, self._outputs(dataset))
+        return transform.score(dataset, self.predictor.model, self._outputs(dataset))
 
 
 _TRAINING = Settings.declarations()

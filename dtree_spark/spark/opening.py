@@ -7,9 +7,11 @@ from typing import Any
 import pandas as pd
 lazy from pyspark.sql import SparkSession
 
+from dtree_spark.common import progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.frames import FrameSource
 from dtree_spark.data.source import TableSource
+from dtree_spark.model.rows.tables import as_pandas
 lazy from dtree_spark.spark import failures, platform
 lazy from dtree_spark.spark.dataframes.scope import Scope
 lazy from dtree_spark.spark.dataframes.source import SparkSource
@@ -17,17 +19,18 @@ lazy from dtree_spark.spark.dataframes.source import SparkSource
 
 @contextlib.contextmanager
 def open_table(table: Any) -> Iterator[TableSource]:
-    if isinstance(table, pd.DataFrame):
-        yield FrameSource.from_pandas(table)
-    elif hasattr(table, "sparkSession"):
-        with job_scope(table.sparkSession) as scope:
-            yield SparkSource(table, scope)
-    elif isinstance(table, TableSource):
-        yield table
-    else:
-        raise DTreeError(
-            f"Cannot train on a {type(table).__name__}.", "Give a Spark or a pandas DataFrame."
-        )
+    with contextlib.ExitStack() as stack:
+        if isinstance(table := as_pandas(table), pd.DataFrame):
+            table = FrameSource.from_pandas(table)
+        elif hasattr(table, "sparkSession"):
+            table = SparkSource(table, stack.enter_context(job_scope(table.sparkSession)))
+        elif not isinstance(table, TableSource):
+            raise DTreeError(
+                f"Cannot train on a {type(table).__name__}.",
+                "Give a Spark, pandas, Polars or Arrow table.",
+            )
+        with progress.show():
+            yield table
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from dtree_spark.evaluation import tuning, validation
 from dtree_spark.spark.estimators import TreeEstimator
 from dtree_spark.spark.evaluation import open_training
 from dtree_spark.spark.fitted import TreeModel
-from dtree_spark.views.tuning import Scores
+from dtree_spark.views.results.tuning import Scores
 
 
 class TuningResult:

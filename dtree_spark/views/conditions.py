@@ -48,6 +48,16 @@ class Condition(NamedTuple):
         )
 
 
+def stop_condition(tree: Tree, node: int) -> Condition | None:
+    """The values for which a split has no branch, so that its node answers."""
+    feature, stops_missing = tree.feature.item(node), tree.missing.item(node) == STOP
+    if tree.otherwise.item(node) != STOP or not math.isnan(tree.threshold.item(node)):
+        return Condition(feature, negated=False, takes_missing=True) if stops_missing else None
+    start = tree.first_listed[node]
+    codes = tuple(tree.listed[start : start + tree.listed_count[node]].tolist())
+    return Condition(feature, codes=codes, takes_missing=stops_missing)
+
+
 def branch_conditions(tree: Tree, node: int) -> list[Condition]:
     """One for each stored branch of a node, in the order of its children."""
     if (feature := tree.feature.item(node)) == LEAF:

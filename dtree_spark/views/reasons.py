@@ -8,9 +8,9 @@ import numpy as np
 
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.contributions import contributions, require_additive
-from dtree_spark.model.encoder import Given
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows.encoder import Given
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.views import labels, rule_sets, words
 from dtree_spark.views.rules import VotingRule

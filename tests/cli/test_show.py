@@ -26,3 +26,12 @@ def test_each_format_is_the_predictors(command, weather, words, shown):
 def test_the_outputs_name_tells_the_format(command, weather):
     assert command("show", weather, "--output", "tree.svg").out == ""
     assert Path("tree.svg").read_text().strip() == load(weather).to_svg().strip()
+
+
+def test_onnx_pmml_and_png_are_chosen_by_the_outputs_name(command, weather):
+    tree = load(weather)
+    made = {"onnx": tree.to_onnx().SerializeToString(), "pmml": tree.to_pmml().encode()}
+    for suffix, content in (made | {"png": tree.to_png()}).items():
+        command("show", weather, "--output", f"tree.{suffix}")
+        assert Path(f"tree.{suffix}").read_bytes() == content
+    assert "Add --output model.onnx" in command("show", weather, "--format", "onnx", status=2).err

@@ -12,7 +12,7 @@ from pyspark.mllib.regression import LabeledPoint
 
 import dtree_spark
 from dtree_spark import DTreeError, ml, mllib
-from dtree_spark.dropin.difference import first_difference
+from dtree_spark.dropin.comparing.difference import first_difference
 from tests.dropin.tables import assert_same_outputs, body, mixed_case, strange_rows
 
 SMALL = {"maxDepth": 3, "maxIter": 3, "minInstancesPerNode": 8, "leafCol": "leaf"}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from dtree_spark.cli import main
-from dtree_spark.dropin.difference import first_difference
+from dtree_spark.dropin.comparing.difference import first_difference
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ import datetime as dt
 import math
 import random
 import sqlite3
-from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
@@ -12,7 +11,7 @@ import pytest
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.frames import FrameSource
-from dtree_spark.export import sql
+from dtree_spark.export.sql import expression
 from dtree_spark.learn.fit import Training
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
@@ -22,7 +21,7 @@ from dtree_spark.settings.parameters import Settings
 from tests.export import engines
 from tests.training import fit, random_table
 from tests.views import trees
-from tests.views.trees import predictor, random_model, random_rows, split
+from tests.views.trees import predictor, random_model, random_rows, split, summed
 
 ROWS = random_rows(300)
 
@@ -113,14 +112,6 @@ def test_a_large_forest_parses(engine, count, tolerance):
     count = min(count, 300) if "spark" in engine else count  # which is slow to parse
     forest = random_model(1, "forest", 1, trees=count, label=Column("y"))
     check(engine, [forest], tolerance=tolerance)
-
-
-def summed(link, base, count, label=None, weights=None, thresholds=None):
-    """The leaf values are of the order of 100 times the weights."""
-    model = random_model(len(base), "boosting", 2, trees=count, label=Column("y")).model
-    aggregation = Aggregation("sum", weights and (weights,) * count, base, link)
-    model = replace(model, labels=(label or model.labels[0],), aggregation=aggregation)
-    return Predictor(model.with_thresholds(thresholds))
 
 
 def test_summed_trees_answer_as_the_predictor(engine):
@@ -222,7 +213,7 @@ def test_any_double_survives_sqlites_parser():
     rng = random.Random(0)
     numbers = [rng.uniform(-1, 1) * 10.0 ** rng.randint(-320, 307) for _ in range(20_000)]
     numbers += [round(rng.uniform(0, 1000), rng.randint(1, 9)) for _ in range(20_000)]
-    spelt = map(sql.find_dialect("sqlite").number, numbers)
+    spelt = map(expression.find_dialect("sqlite").number, numbers)
     connection = sqlite3.connect(":memory:")
     assert [connection.execute(f"SELECT {text}").fetchone()[0] for text in spelt] == numbers
 
@@ -291,6 +282,6 @@ def test_mistakes_are_named(arguments, message):
 
 
 def test_models_too_large_for_sql_are_refused(monkeypatch):
-    monkeypatch.setattr(sql, "MOST_CHARACTERS", 100)
+    monkeypatch.setattr(expression, "MOST_CHARACTERS", 100)
     with pytest.raises(DTreeError, match="Train a smaller one"):
         trees.balanced(6).to_sql()

@@ -18,7 +18,7 @@ from dtree_spark.data.binning import build
 from dtree_spark.data.parquet import Part
 from dtree_spark.data.roles import VECTOR
 from dtree_spark.data.source import Unavailable
-from dtree_spark.model import vectors
+from dtree_spark.model.rows import vectors
 from dtree_spark.spark.dataframes import direct, schema
 from dtree_spark.spark.dataframes.source import SparkSource
 from tests.cluster import injection

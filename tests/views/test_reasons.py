@@ -10,9 +10,10 @@ from pyspark.ml.linalg import Vectors
 import dtree_spark
 from dtree_spark import ml
 from dtree_spark.cli import main
-from dtree_spark.model import encoder, packed
-from dtree_spark.spark import explaining
+from dtree_spark.model import packed
+from dtree_spark.model.rows import encoder
 from dtree_spark.spark.fitted import TreeModel
+from dtree_spark.spark.scoring import explaining
 from tests.training import estimator, fit, random_table
 
 COLUMNS = {"contributionsCol": "amounts", "reasonsCol": "why"}

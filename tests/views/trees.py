@@ -3,11 +3,13 @@
 import datetime as dt
 import math
 import random
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
 
+from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
@@ -203,3 +205,11 @@ def balanced(depth, features=10, seed=0):
         return split(feature, cut, *below, missing=rng.randrange(2))
 
     return predictor([Column(f"x{place}") for place in range(features)], node(depth, {}))
+
+
+def summed(link, base, count, label=None, weights=None, thresholds=None, **rest):
+    """The leaf values are of the order of 100 times the weights."""
+    model = random_model(len(base), "boosting", 2, trees=count, label=Column("y"), **rest).model
+    aggregation = Aggregation("sum", weights and (weights,) * count, base, link)
+    model = replace(model, labels=(label or model.labels[0],), aggregation=aggregation)
+    return Predictor(model.with_thresholds(thresholds))

@@ -11,7 +11,7 @@ from dtree_spark.cli.options import Paths, TableOptions, Values
 from dtree_spark.settings.parameters import Settings
 from dtree_spark.views.words import printable
 lazy from dtree_spark.common import storage
-lazy from dtree_spark.dropin.comparison import compare
+lazy from dtree_spark.dropin.comparing.comparison import compare
 lazy from dtree_spark.spark.opening import open_table
 
 _SETTINGS = {

@@ -5,7 +5,7 @@ from typing import Any
 from dtree_spark.cli import data, testing
 from dtree_spark.cli.deciding import DecisionOptions
 from dtree_spark.cli.flags import flag
-lazy from dtree_spark.views.evaluation import Evaluation
+lazy from dtree_spark.views.results.evaluation import Evaluation
 
 
 class Options(testing.TestOptions, DecisionOptions):

@@ -22,9 +22,9 @@ from dtree_spark.settings.parameters import OUTPUT_COLUMNS
 lazy from dtree_spark.evaluation.drift import Drift
 lazy from dtree_spark.model.model import Model
 lazy from dtree_spark.predictor import Predictor
-lazy from dtree_spark.spark import outputs
 lazy from dtree_spark.spark.dataframes import sql
 lazy from dtree_spark.spark.fitted import TreeModel
+lazy from dtree_spark.spark.scoring import outputs
 lazy from dtree_spark.tables.reader import is_plain
 lazy from dtree_spark.tables.writing.watch import Watch
 lazy from dtree_spark.tables.writing.writer import Output

@@ -5,7 +5,7 @@ import inspect
 import logging
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal
 
 from dtree_spark.cli import session
 from dtree_spark.cli.flags import flag, flag_of
@@ -26,6 +26,7 @@ _MEMBERS = {
     "csv": "rules_csv",
     "dot": "to_dot",
     "svg": "to_svg",
+    "png": "to_png",
     "html": "to_html",
 }
 # The options that are keywords of the predictor's members.
@@ -41,14 +42,14 @@ class Options(ModelOptions):
     )
     output: str | None = flag("Write here, not to standard output.", "FILE")
     tree: int | None = flag("A member of an ensemble, from 0.")
-    depth: int | None = flag("text, dot, svg: how many levels.")
+    depth: int | None = flag("text, dot, svg, png: how many levels.")
     class_: str | None = flag("rules, csv, sql: only this class.", "CLASS")
     top: int | None = flag("rules, csv: only the best N.")
     dialect: str | None = flag("sql: spark (the default), duckdb, sqlite or postgres.")
     value: Literal["prediction", "probability", "leaf"] | None = flag(
         "sql: what to compute. Default: the prediction, or the probability of --class."
     )
-    label: str | None = flag("rules, csv, sql: which of several labels.", "COL")
+    label: str | None = flag("rules, csv, sql, pmml: which of several labels.", "COL")
 
     @property
     def outputs(self) -> Paths:
@@ -57,9 +58,13 @@ class Options(ModelOptions):
 
 def run(options: Options) -> str | None:
     suffix = PurePath(options.output or "").suffix.lower().lstrip(".")
-    if not options.format and suffix in ("png", "jpg", "jpeg", "gif", "pdf"):
-        raise DTreeError(f"A tree is not drawn as {suffix}.", "End the name in .svg or .html.")
+    if not options.format and suffix in ("jpg", "jpeg", "gif", "pdf"):
+        raise DTreeError(
+            f"A tree is not drawn as {suffix}.", "End the name in .png, .svg or .html."
+        )
     format = options.format or (suffix if suffix in (*_MEMBERS, *EXPORTS) else "text")
+    if format in ("onnx", "png") and not options.output:
+        raise DTreeError(f"{format} is no text to print.", f"Add --output model.{format}.")
     is_export = format in EXPORTS
     member = _member(format)
     keywords = {}
@@ -73,15 +78,21 @@ def run(options: Options) -> str | None:
     is_here = all(local_path(path) for path in (options.model, options.output) if path)
     with contextlib.nullcontext() if is_here else session.start(options, is_light=True):
         shown = options.predictor.model if is_export else options.predictor
-        text = member(shown, **keywords).removesuffix("\n")
+        made = member(shown, **keywords)
         if format in _MEMBERS:
             _name_tree(options.predictor, options.tree)
         if options.output:
-            storage.write(options.output, f"{text}\n".encode())
-    return None if options.output else text
+            storage.write(options.output, _as_bytes(made))
+    return None if options.output else made.removesuffix("\n")
 
 
-def _member(format: str) -> Callable[..., str]:
+def _as_bytes(made: Any) -> bytes:
+    if isinstance(made, str):
+        return f"{made.removesuffix('\n')}\n".encode()
+    return made if isinstance(made, bytes) else made.SerializeToString()
+
+
+def _member(format: str) -> Callable[..., Any]:
     if format in EXPORTS:
         return find_export(format)
     return _history if format == "history" else getattr(Predictor, _MEMBERS[format])

@@ -19,8 +19,8 @@ lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.opening import open_table
 lazy from dtree_spark.tables import files
 lazy from dtree_spark.views import boosting
-lazy from dtree_spark.views.evaluation import Evaluation
-lazy from dtree_spark.views.tuning import Scores
+lazy from dtree_spark.views.results.evaluation import Evaluation
+lazy from dtree_spark.views.results.tuning import Scores
 lazy from dtree_spark.views.words import percent, printable
 
 log = logging.getLogger("dtree_spark")

@@ -1,12 +1,12 @@
 """AdaBoost for any number of classes: SAMME (Zhu, Zou, Rosset and Hastie, 2009)."""
 
-import logging
 import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from dtree_spark.common import progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.draws import Draw, TreeBatch
@@ -18,8 +18,6 @@ from dtree_spark.learn.pruning import measures
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.router import Splits
-
-log = logging.getLogger("dtree_spark")
 
 
 def fit(trainer: Trainer, draw: Draw) -> Trained:
@@ -40,7 +38,8 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
             classes = int(np.count_nonzero(tree.stats[0, VALUES:]))
         leaves = tree.stats[tree.child_count == 0]
         error = layout.errors(leaves).sum() / leaves[:, WEIGHT].sum()
-        log.info(f"Round {number + 1:,} of {rounds:,}: weighted error {error:.4f}")
+        text = f"Round {number + 1:,} of {rounds:,}: weighted error {error:.4f}"
+        progress.report(text, number + 1, rounds)
         if error >= 1 - 1 / classes - 1e-12 and error > 0:
             break
         trees.append(params.finish(replace(tree, gain=measures.gains(tree, params))))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dtree_spark.common import progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.weights import case_weight
@@ -46,11 +47,11 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
         check_nodes(nodes := nodes + sum(map(len, rounds[-1])), 1)
         measures = booster.measure()
         training.append(booster.in_own_units(measures.training))
-        progress = f"Round {number + 1:,} of {most:,}: training loss {training[-1]:.6g}"
+        text = f"Round {number + 1:,} of {most:,}: training loss {training[-1]:.6g}"
         if booster.held:
             held_out.append(booster.in_own_units(measures.held_out))
-            progress += f", validation loss {held_out[-1]:.6g}"
-        log.info(progress)
+            text += f", validation loss {held_out[-1]:.6g}"
+        progress.report(text, number + 1, most)
         if not patience or measures.held_out < least:
             best, least = number, measures.held_out
         is_spent = not patience and settings.subsamplingRate == 1 and max(map(len, rounds[-1])) == 1

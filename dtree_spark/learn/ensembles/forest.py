@@ -1,12 +1,11 @@
 """Random forests: trees that share the blocks and the passes, each with its own draw of rows."""
 
-import logging
 import os
 from dataclasses import replace
 
 import numpy as np
 
-from dtree_spark.common import limits
+from dtree_spark.common import limits, progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.metrics import ErrorSums, accuracy
 from dtree_spark.common.threads import in_threads
@@ -20,7 +19,6 @@ from dtree_spark.model.decision import Decision
 from dtree_spark.model.router import RowAssignments, route
 from dtree_spark.model.tree import Tree
 
-log = logging.getLogger("dtree_spark")
 _OUT_OF_BAG_ROWS = 100_000  # the score of a larger table comes from about so many
 _OUT_OF_BAG_BYTES = 64 << 20
 _GROUP_BYTES = 128 << 20  # of trees that one job returns
@@ -58,7 +56,7 @@ def fit(trainer: Trainer, within: Draw) -> Trained:
         trees += grown
         size += sum(tree.nbytes for tree in trees[-len(grown) :])
         _check_size(size * count // len(trees), count)
-        log.info(f"{len(trees):,} of {count:,} trees grown")
+        progress.report(f"{len(trees):,} of {count:,} trees grown", len(trees), count)
         rounds = _GROUP_BYTES * len(trees) // (size * table.blocks.cores)
         group = table.blocks.cores * int(np.clip(rounds, 1, 16))
     score = out_of_bag.score(trainer.decision()) if out_of_bag else None

@@ -1,6 +1,5 @@
 """MLlib's gradient-boosted trees: each is a regression tree of the loss's negative gradient."""
 
-import logging
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtree_spark.common import progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.table import BinnedTable
@@ -23,7 +23,6 @@ from dtree_spark.learn.splitting.criteria.variance import TargetSums
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.tree import Tree
 
-log = logging.getLogger("dtree_spark")
 _LEAST_LOSS = 0.01  # below this, validationTol is no longer relative to the loss
 
 
@@ -83,16 +82,16 @@ def fit(trainer: Trainer, draw: Draw) -> Trained:
         _check(measures, bool(held))
         targets, peak, rows = scores.table(), float(measures.peaks[0]), scores.draw
         training.append(measures.training)
-        progress = f"Round {number + 1:,} of {len(weights):,}: training loss {training[-1]:.6g}"
+        text = f"Round {number + 1:,} of {len(weights):,}: training loss {training[-1]:.6g}"
         if held:
             held_out.append(loss := measures.held_out)
-            log.info(f"{progress}, validation loss {loss:.6g}")
+            progress.report(f"{text}, validation loss {loss:.6g}", number + 1, len(weights))
             if best - loss < settings.validationTol * max(loss, _LEAST_LOSS):
                 break
             if loss < best:
                 kept, best = number + 1, loss
         else:
-            log.info(progress)
+            progress.report(text, number + 1, len(weights))
             kept = number + 1
     history = {"training_loss": training} | ({"validation_loss": held_out} if held else {})
     link = "identity" if table.roles.targets else "half-logit"

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dtree_spark.common import progress
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.table import BinnedTable
 from dtree_spark.data.draws import TreeBatch
@@ -20,7 +21,6 @@ from dtree_spark.learn.splitting.params import GrowerParams
 from dtree_spark.model.router import RowAssignments, Splits, route
 from dtree_spark.views.words import count_text
 
-log = logging.getLogger("dtree_spark")
 _PIECE = 1 << 19  # numbers in one shuffled piece of the histograms
 _KEPT_FROM_DEPTH = 3  # above it, routing anew costs less than writing the rows' nodes down
 _KEPT_PER_ROW = 2  # entries; C4.5's divided rows would make many more
@@ -52,7 +52,7 @@ class PartitionedRows:
         activity = f"level {depth}: {count_text(len(searched), 'node')}"
         if depth:  # how many rows a root draws is not known yet
             activity += f", {count_text(round(rows), 'row')}"
-        log.log(self.log_level, activity)
+        progress.report(activity, level=self.log_level)
         self.table.blocks.describe(activity)
 
     def wants_dense(self, rows: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dtree_spark.common import progress
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.data.binning.table import BinnedTable
@@ -27,7 +28,6 @@ from dtree_spark.model.tree import Tree
 from dtree_spark.views.words import count_text
 lazy from dtree_spark.settings.parameters import Settings
 
-log = logging.getLogger("dtree_spark")
 _TASK_HISTOGRAMS = 128 << 20  # the most that a subtree's task spends on them
 _WORTH_SHARING = 1 << 21  # cells; a smaller node is not split up just to keep cores busy
 _PASSES_PER_SHUFFLE = 2  # a shuffle costs about as much as this many passes
@@ -129,7 +129,7 @@ class Trainer:
             subtrees = count_text(len(nodes), "subtree")
             rows = count_text(round(stats[:, ROWS].sum()), "row")
             activity = f"level {depth.min()} down: {subtrees} in memory, {rows}"
-        log.log(logging.DEBUG if self.table.is_local else self._log_level, activity)
+        progress.report(activity, level=logging.DEBUG if self.table.is_local else self._log_level)
         self.table.blocks.describe(activity)
 
         def finish(mine: np.ndarray, block: Block, assigned: RowAssignments) -> Tree:

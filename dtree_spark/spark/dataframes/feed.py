@@ -14,9 +14,9 @@ from dtree_spark.data.binning.blocks import runs
 from dtree_spark.data.roles import VECTOR
 from dtree_spark.model import packed
 from dtree_spark.model.columns import Column, is_known_type
-from dtree_spark.model.encoder import Given, RowEncoder
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows.encoder import Given, RowEncoder
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.spark.dataframes import schema, sql
 from dtree_spark.spark.dataframes.packing import ColumnPacker

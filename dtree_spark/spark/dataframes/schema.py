@@ -10,8 +10,8 @@ from pyspark.sql import DataFrame, functions, types
 
 from dtree_spark.data.roles import VECTOR
 from dtree_spark.data.source import unnamed_features
-from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column, same_name
+from dtree_spark.model.rows import vectors
 from dtree_spark.spark.dataframes import sql
 
 UNWRAPPED = "_dtree_spark_vector"  # a vector column, as the struct in which Spark stores it

@@ -23,9 +23,9 @@ from dtree_spark.data.parquet import ParquetSource
 from dtree_spark.data.partitions import Partitions
 from dtree_spark.data.roles import Roles
 from dtree_spark.data.source import Batch, RowCounts, SampleFilter, Source, task_count
-from dtree_spark.model import vectors
 from dtree_spark.model.columns import Column
 from dtree_spark.model.matrix import FeatureMatrix
+from dtree_spark.model.rows import vectors
 from dtree_spark.spark import platform
 from dtree_spark.spark.dataframes import direct, schema, spill
 from dtree_spark.spark.dataframes.packing import ColumnPacker

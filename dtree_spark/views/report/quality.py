@@ -10,8 +10,9 @@ from dtree_spark.common import ragged
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.metrics import accuracy, r2
 from dtree_spark.model.model import Model
-from dtree_spark.views import curves, words
+from dtree_spark.views import words
 from dtree_spark.views.outline import Outline
+from dtree_spark.views.results import curves
 
 _MOST_CLASSES = 30  # in the confusion matrix
 _MOST_LETTERS = 40  # of the matrix's headings, side by side

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from dtree_spark.export.dialects import Dialect
+from dtree_spark.export.sql.dialects import Dialect
 from dtree_spark.model.model import Model
 from dtree_spark.views import rule_sets
 from dtree_spark.views.conditions import Condition

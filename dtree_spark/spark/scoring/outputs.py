@@ -12,11 +12,11 @@ import pyarrow as pa
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.threads import local_cores
 from dtree_spark.model.contributions import require_additive
-from dtree_spark.model.encoder import Given, given_in
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows.encoder import Given, given_in
 from dtree_spark.model.scorer import Scorer
-from dtree_spark.spark.explaining import Explainer
+from dtree_spark.spark.scoring.explaining import Explainer
 from dtree_spark.views.outline import Outline
 from dtree_spark.views.rules import Paths
 

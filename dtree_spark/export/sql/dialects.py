@@ -11,6 +11,7 @@ import numpy as np
 from sqlglot import exp
 
 from dtree_spark.common.errors import DTreeError, suggestion
+from dtree_spark.export.inputs import EPOCH, MICROSECOND, last_time, raw_column
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
 from dtree_spark.views.conditions import Condition
@@ -20,8 +21,6 @@ _COMPILED_CHARACTERS = 5000
 _PLANNED_CHARACTERS = 50_000
 _MOST_ARGUMENTS = 100  # SQLite's functions take 127
 _CHAIN = 24  # the terms that are added or multiplied without brackets
-_EPOCH = dt.datetime(1970, 1, 1)
-_MICROSECOND = dt.timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
@@ -174,7 +173,7 @@ class _SQLite(Dialect):
     def comparand(self, value: Any) -> str:
         if not isinstance(value, dt.datetime):
             return self.literal(value)
-        return str((value - _EPOCH.replace(tzinfo=value.tzinfo and dt.UTC)) // _MICROSECOND)
+        return str((value - EPOCH.replace(tzinfo=value.tzinfo and dt.UTC)) // MICROSECOND)
 
 
 DIALECTS = {
@@ -227,11 +226,8 @@ class ColumnPredicates:
     """Predicates on one feature. Each is true for the rows meant, and false or null otherwise."""
 
     def __init__(self, dialect: Dialect, model: Model, feature: int) -> None:
-        self.dialect, self.column = dialect, model.features[feature]
+        self.dialect, self.column = dialect, raw_column(model, feature)
         if model.vector:
-            # In a vector, a category is its own position.
-            positions = tuple(range(len(self.column.categories or ())))
-            self.column = Column(self.column.name, categories=positions or None)
             array = dialect.identifier(model.vector)
             source = dialect.element.format(array=array, from_zero=feature, from_one=feature + 1)
         else:
@@ -268,17 +264,8 @@ class ColumnPredicates:
     def _comparison(self, sign: str, threshold: float) -> str:
         column, value = self.column, self.value
         bound: Any = column.cuts(np.array([threshold])).item()
-        if column.type == "date":
-            bound = column.decode(threshold)
-        elif column.is_time:
-            epoch = _EPOCH.replace(tzinfo=dt.UTC if column.type == "timestamp" else None)
-            bound = epoch + _last_integer(threshold) * _MICROSECOND
+        if column.is_time:
+            bound = last_time(column, threshold)
         elif abs(threshold) >= _EXACT_INTEGERS:  # the predictor rounds such integers to doubles
             value = f"CAST({value} AS {self.dialect.double})"
         return f"{value} {sign} {self.dialect.comparand(bound)}"
-
-
-def _last_integer(threshold: float) -> int:
-    """The greatest integer that is at most `threshold` once it is rounded to a double."""
-    last = math.floor(threshold) + int(math.ulp(threshold) / 2)
-    return last if float(last) <= threshold else last - 1

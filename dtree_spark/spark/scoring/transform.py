@@ -7,14 +7,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
+lazy import pandas as pd
 lazy from pyspark.ml.functions import array_to_vector  # it costs each worker a second
 
+from dtree_spark.common.errors import DTreeError
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows import tables
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.spark import failures, platform
 from dtree_spark.spark.dataframes import worker
 from dtree_spark.spark.dataframes.feed import HELPERS, feed
-from dtree_spark.spark.outputs import AMOUNTS, DOUBLES, TEXTS, Output, check_names, compute_all
+from dtree_spark.spark.scoring.outputs import (
+    AMOUNTS,
+    DOUBLES,
+    TEXTS,
+    Output,
+    check_names,
+    compute_all,
+)
 
 
 def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFrame:
@@ -51,10 +61,33 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     return scored.toDF(*frame.columns, *(o.name for o in outputs)) if fed.is_renamed else scored
 
 
-def score_pandas(frame: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:
-    check_names(list(map(str, frame.columns)), [output.name for output in outputs])
-    added = compute_all(outputs, scorer, frame, list(scorer.encoder.chunks(frame)))
-    return frame.assign(**{each.name: _for_pandas(added[each.name], each.type) for each in outputs})
+def is_spark(table: Any) -> bool:
+    return hasattr(type(table), "sparkSession")
+
+
+def score_here(table: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:
+    """A pandas, Polars or Arrow table, as one of its own kind."""
+    rows = tables.as_arrow(table)
+    if not isinstance(rows, pa.Table | pd.DataFrame):
+        raise DTreeError(
+            f"Cannot transform a {type(table).__name__}.",
+            "Give a Spark, pandas, Polars or Arrow table, or call model.predictor.predict.",
+        )
+    names = rows.column_names if isinstance(rows, pa.Table) else list(map(str, rows.columns))
+    check_names(names, [output.name for output in outputs])
+    added = compute_all(outputs, scorer, rows, list(scorer.encoder.chunks(rows)))
+    # Only a native model's notes are text, and only those does the evaluator read.
+    notes = {each.name: each.metadata for each in outputs if "label" in (each.metadata or ())}
+    if isinstance(rows, pa.Table):
+        fields = (
+            pa.field(name, made.type, metadata=notes.get(name)) for name, made in added.items()
+        )
+        return tables.with_columns(table, list(zip(fields, added.values(), strict=True)))
+    scored = rows.assign(
+        **{each.name: _for_pandas(added[each.name], each.type) for each in outputs}
+    )
+    scored.attrs |= notes
+    return scored
 
 
 def _for_pandas(made: pa.ChunkedArray, kind: str) -> Any:

@@ -5,7 +5,7 @@ No `exp` gets an argument that could overflow or underflow, since PostgreSQL fai
 
 import math
 
-from dtree_spark.export.dialects import Dialect
+from dtree_spark.export.sql.dialects import Dialect
 
 _LARGEST_POWER = 690.0  # 10,000 classes' powers still have a finite sum
 _OVERFLOW, _UNDERFLOW = 709.78, -745.0

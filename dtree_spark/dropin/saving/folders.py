@@ -11,7 +11,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from dtree_spark.common.errors import DTreeError, ModelFileError
-from dtree_spark.dropin import binary, reading, writing
+from dtree_spark.dropin import binary
+from dtree_spark.dropin.saving import reading, writing
 from dtree_spark.model.model import Model
 from dtree_spark.spark import stores
 from dtree_spark.spark.persistence import ModelReader, ModelWriter
@@ -54,12 +55,14 @@ def read(path: str, spark: SparkSession | None = None) -> tuple[Model, dict[str,
 def for_mllib(trained: Any, api: binary.Api) -> Model:
     """From any model or predictor of ours, the one that MLlib is given."""
     model = getattr(trained, "predictor", trained).model
-    if not (obstacle := writing.obstacle(model, api)):
-        model = writing.on_vectors(model, api)
-        obstacle = writing.obstacle(model, api)  # renumbering can change MLlib's way for NaN
-    if obstacle:
-        raise DTreeError(f"MLlib cannot hold this model: {obstacle[0]}.", f"{obstacle[1]}.")
+    require_held(model, api)
+    require_held(model := writing.on_vectors(model, api), api)  # which can change the way for NaN
     return model
+
+
+def require_held(model: Model, api: binary.Api) -> None:
+    if obstacle := writing.obstacle(model, api):
+        raise DTreeError(f"MLlib cannot hold this model: {obstacle[0]}.", f"{obstacle[1]}.")
 
 
 class _Writer(ModelWriter):

@@ -8,10 +8,10 @@ import pyarrow as pa
 lazy import pandas as pd
 
 from dtree_spark.common.errors import DTreeError, listing, suggestion
-from dtree_spark.model import series, vectors
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows import series, tables, vectors
 
 _CELLS_AT_ONCE = 1 << 18  # a chunk stays in the processor's cache while it is routed
 _ROWS_PER_THREAD = 50_000
@@ -63,11 +63,9 @@ class RowEncoder:
         return FeatureMatrix.dense(np.array([numbers]))
 
     def chunks(self, rows: Any) -> Iterator[FeatureMatrix]:
-        """From a pandas or Arrow table, a list of dicts or, for a vector model, a matrix."""
-        if self.vector and isinstance(rows, np.ndarray) and rows.ndim == 2:
-            bounds = np.arange(len(rows) + 1) * rows.shape[1]
-            lists = pa.LargeListArray.from_arrays(bounds, rows.astype(np.float64).ravel())
-            yield self.from_vectors(lists, np.full(len(rows), vectors.DENSE))
+        """From a table, a list of dicts or, for a vector model, a dense or sparse matrix."""
+        if self.vector and vectors.is_matrix(rows):
+            yield self.from_vectors(*vectors.from_matrix(rows))
             return
         rows = _as_table(rows)
         names = list(rows.column_names if isinstance(rows, pa.Table) else rows.columns)
@@ -111,7 +109,8 @@ class RowEncoder:
 
 
 def in_parts(rows: Any, most: int) -> list[Any]:
-    """A long pandas or Arrow table, cut up for so many threads. Anything else stays whole."""
+    """A long table, cut up for so many threads. Anything else stays whole."""
+    rows = tables.as_arrow(rows)
     is_table = isinstance(rows, pa.Table) or hasattr(type(rows), "iloc")
     count = min(most, len(rows) // _ROWS_PER_THREAD) if is_table else 1
     if count < 2:
@@ -142,8 +141,8 @@ def _index_codes(values: np.ndarray, arities: np.ndarray) -> np.ndarray:
 
 
 def _as_table(rows: Any) -> Any:
-    if isinstance(rows, pa.Table | pa.RecordBatch):
-        return pa.table(rows)
+    if isinstance(rows := tables.as_arrow(rows), pa.Table):
+        return rows
     if isinstance(rows, pd.DataFrame):
         return (
             rows
@@ -156,8 +155,8 @@ def _as_table(rows: Any) -> Any:
             return _as_table(pd.DataFrame(dicts, dtype=object))
     raise DTreeError(
         f"Cannot read named columns from a {type(rows).__name__}.",
-        "Give a pandas DataFrame, a list of dicts or one dict; for a Spark DataFrame, call the "
-        "Spark model's transform.",
+        "Give a pandas, Polars or Arrow table, a list of dicts or one dict; for a Spark DataFrame, "
+        "call the Spark model's transform.",
     )
 
 

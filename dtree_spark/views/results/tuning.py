@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 lazy import pandas as pd
 
 from dtree_spark.views import words
-from dtree_spark.views.evaluation import align, figure
+from dtree_spark.views.results.evaluation import align, figure
 
 
 class Scores(NamedTuple):

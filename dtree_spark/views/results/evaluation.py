@@ -9,7 +9,7 @@ lazy import pandas as pd
 
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.views import words
-from dtree_spark.views.curves import USUAL_BUCKETS, Curves
+from dtree_spark.views.results.curves import USUAL_BUCKETS, Curves
 
 _MOST_CLASSES = 30  # the commonest are printed, and have their curves in the JSON
 _SUMMARY = {"accuracy": "Accuracy", "kappa": "Kappa", "rmse": "RMSE", "mae": "MAE", "r2": "R2"}

@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from dtree_spark.common.errors import DTreeError, suggestion
-from dtree_spark.export import links
-from dtree_spark.export.dialects import ColumnPredicates, Dialect, find_dialect
-from dtree_spark.export.votes import with_probabilities
+from dtree_spark.export.sql import links
+from dtree_spark.export.sql.dialects import ColumnPredicates, Dialect, find_dialect
+from dtree_spark.export.sql.votes import with_probabilities
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 from dtree_spark.model.scorer import Scorer
-from dtree_spark.model.tree import BLEND, STOP
+from dtree_spark.model.tree import BLEND
 from dtree_spark.views import boosting, labels
-from dtree_spark.views.conditions import Condition
+from dtree_spark.views.conditions import Condition, stop_condition
 from dtree_spark.views.outline import Outline, member
 
 OUTPUTS = ("prediction", "probability", "leaf")
@@ -215,7 +215,7 @@ class _Writer:
             if outline.is_leaf(node):
                 products[node] = own
                 continue
-            terms, stop = [], _stop_condition(outline, node)
+            terms, stop = [], stop_condition(outline.tree, node)
             if stop and own:
                 terms.append([f"CASE WHEN {self.passes(stop)} THEN {own[0][0]} ELSE {zero} END"])
             for _, child, condition in outline.branches(node):
@@ -245,7 +245,7 @@ class _Cases:
         for node in np.flatnonzero(outline.tree.child_count)[::-1].tolist():
             below = slice(first[node], first[node] + count[node])
             size, found = sum(self.sizes[below]), set(self.answers[below])
-            if _stop_condition(outline, node) or (
+            if stop_condition(outline.tree, node) or (
                 outline.tree.missing[node] == BLEND and not blends
             ):
                 found.add(answers[node])
@@ -280,21 +280,10 @@ class _Cases:
                 else:
                     for others, result in self._clauses(child, nesting):
                         yield [writer.track_size(predicate), *others], result
-            if stop := _stop_condition(outline, node):
+            if stop := stop_condition(outline.tree, node):
                 yield [writer.passes(stop)], self.answers[node]
             node = largest.child
         yield [], self.answers[node]
-
-
-def _stop_condition(outline: Outline, node: int) -> Condition | None:
-    """The values for which a split has no branch, so that its node answers."""
-    tree, feature = outline.tree, outline.features[node]
-    stops_missing = tree.missing.item(node) == STOP
-    if not outline.is_multiway(node):
-        return Condition(feature, negated=False, takes_missing=True) if stops_missing else None
-    start = tree.first_listed[node]
-    codes = tuple(tree.listed[start : start + tree.listed_count[node]].tolist())
-    return Condition(feature, codes=codes, takes_missing=stops_missing)
 
 
 def _sum_of_products(terms: list[list[str]]) -> str:

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from dtree_spark.common import ragged
 from dtree_spark.model.contributions import contributions
-from dtree_spark.model.encoder import Given
 from dtree_spark.model.matrix import FeatureMatrix
+from dtree_spark.model.rows.encoder import Given
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.views import reasons
 

@@ -41,6 +41,32 @@ def pack(vectors: Iterable[Any], name: str) -> tuple[pa.Array, np.ndarray]:
     return pa.LargeListArray.from_arrays(bounds, np.concatenate(lists)), np.array(sizes, np.int32)
 
 
+def is_matrix(rows: Any) -> bool:
+    """NumPy's, or one of SciPy's sparse ones."""
+    return (isinstance(rows, np.ndarray) or hasattr(type(rows), "tocsr")) and rows.ndim == 2
+
+
+def from_matrix(matrix: Any) -> tuple[pa.Array, np.ndarray]:
+    """As `pack`, with a vector for each row."""
+    height, width = matrix.shape
+    if isinstance(matrix, np.ndarray):
+        bounds, numbers = np.arange(height + 1) * width, matrix.astype(np.float64).ravel()
+        return pa.LargeListArray.from_arrays(bounds, numbers), np.full(height, DENSE, np.int32)
+    rows = matrix.tocsr(copy=True)
+    rows.sum_duplicates()  # which also sorts the indices
+    counts = np.diff(rows.indptr)
+    return _interleave(counts, rows.data, counts, rows.indices), np.full(height, width, np.int32)
+
+
+def _interleave(counts: Any, values: Any, index_counts: Any, indices: Any) -> pa.Array:
+    """Each vector's values, then its indices."""
+    bounds = ragged.offsets(counts + index_counts)
+    numbers = np.empty(bounds[-1])
+    numbers[ragged.spans(bounds[:-1], counts)] = values
+    numbers[ragged.spans(bounds[:-1] + counts, index_counts)] = indices
+    return pa.LargeListArray.from_arrays(bounds, numbers)
+
+
 def as_array(lists: pa.Array, sizes: np.ndarray | pa.Array) -> pa.Array:
     """The two columns as one."""
     return pa.StructArray.from_arrays([lists, sizes], ["lists", "sizes"])
@@ -56,11 +82,7 @@ def from_stored(stored: pa.Array) -> pa.Array:
     sizes = np.where(kinds.fill_null(1).to_numpy() == 1, DENSE, sizes.fill_null(0).to_numpy())
     if (sizes != DENSE).any():
         runs = np.array([part.value_lengths().fill_null(0) for part in (lists, indices)])
-        bounds = ragged.offsets(runs.sum(axis=0))
-        numbers = np.empty(bounds[-1])
-        numbers[ragged.spans(bounds[:-1], runs[0])] = lists.flatten()
-        numbers[ragged.spans(bounds[:-1] + runs[0], runs[1])] = indices.flatten()
-        lists = pa.LargeListArray.from_arrays(bounds, numbers)
+        lists = _interleave(runs[0], lists.flatten(), runs[1], indices.flatten())
     return as_array(lists, np.where(absent, ABSENT, sizes).astype(np.int32))
 
 

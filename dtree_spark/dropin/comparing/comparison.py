@@ -16,10 +16,10 @@ from pyspark.sql import DataFrame, functions
 from dtree_spark import ml
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.binning.sample import WHOLE_ROWS
-from dtree_spark.dropin.difference import first_difference
-from dtree_spark.dropin.preparation import Preparation
+from dtree_spark.dropin.comparing.difference import first_difference
+from dtree_spark.dropin.comparing.preparation import Preparation
 from dtree_spark.dropin.preset import BoostingPreset
-from dtree_spark.dropin.writing import MLLIB_DEPTH
+from dtree_spark.dropin.saving.writing import MLLIB_DEPTH
 from dtree_spark.evaluation.metrics import Outcome
 from dtree_spark.learn.warm_up import filter_log
 from dtree_spark.model.columns import Column

@@ -1,0 +1,1 @@
+"""MLlib beside our estimators, on a user's table."""

@@ -1,0 +1,1 @@
+"""MLlib's saved folders, read and written."""

@@ -1,0 +1,1 @@
+"""Users' tables, rows and vectors, as the cells that trees split on."""

@@ -1,0 +1,1 @@
+"""What `transform` adds to a table."""

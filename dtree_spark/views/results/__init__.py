@@ -1,0 +1,1 @@
+"""What evaluation and tuning found, as people read it."""
