@@ -7,17 +7,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bench import rows
+from bench.local_sides import FromPolars, ScikitLearn
 from bench.processes import Python, ScoringJob
 from bench.rows import Cost, Race
 from bench.sides import Assembled, CrossValidated, Folds, FromVectors, Gains, Ours, Side
 from bench.tables import WEIGHT, Mixed
-from bench.uses import Reading, Reloading, Scoring, Testing
+from bench.uses import Exporting, PredictingFolded, Reading, Reasons, Reloading, Scoring, Testing
 from bench.workloads import (
+    BOOSTING,
     C45,
     CART,
+    HUNDRED,
+    LIGHTGBM,
     MLLIB_JOB,
     MLLIB_TREE,
     OUR_JOB,
+    TWENTY,
     forests,
     mllib,
     numeric,
@@ -58,6 +63,23 @@ def _pairs(count: int) -> Iterator[tuple[str, str, Side, Side]]:
     stumps = {"maxIter": 20, "maxDepth": 1}
     gradient = Assembled(plain, "pyspark.ml.classification.GBTClassifier", stumps)
     yield "adaboost", "AdaBoost against gradient boosting, 20 stumps", boosted, gradient
+    twenty = Ours(plain, BOOSTING, TWENTY.settings), replace(gradient, settings={})
+    yield "boosting", "20 boosted trees of depth 5", *twenty
+    yield (
+        "rules",
+        "A rule set, against depth 10",
+        Ours(plain, "dtree_spark.RuleSetClassifier"),
+        peer,
+    )
+    reasoned = Reasons.of(ours), Scoring.of(peer)
+    yield "reasons", "`transform` with reasons, against MLlib's without", *reasoned
+    folded = PredictingFolded(plain, "dtree_spark.ml.to_predictor", fitted=peer), Scoring.of(peer)
+    yield "folded", "MLlib's pipeline through `to_predictor`, against its `transform`", *folded
+    arrays = {"n_estimators": 100, "max_depth": 6, "max_features": None, "n_iter_no_change": None}
+    lightgbm = ScikitLearn(plain, *LIGHTGBM)
+    scikit = ScikitLearn(plain, "dtree_spark.sklearn.GradientBoostingClassifier", arrays)
+    yield "sklearn", "100 boosted trees through `dtree_spark.sklearn`", scikit, lightgbm
+    yield "polars", "100 boosted trees from Polars", FromPolars(plain, BOOSTING, HUNDRED), lightgbm
     folds = Folds(plain, CART, ours.settings, 3), CrossValidated(plain, MLLIB_TREE, tuned(10))
     yield "folds", "Three folds against `CrossValidator`", *folds
     yield "transform", "`transform`", Scoring.of(ours), Scoring.of(peer)
@@ -72,6 +94,9 @@ def _numeric_pairs(count: int) -> Iterator[tuple[str, str, Side, Side]]:
     peer = replace(ours, learner="pyspark.ml.classification.RandomForestClassifier")
     yield "dropin-forest", "Drop-in forest of 20, depth 8", ours, peer
     yield "dropin-transform", "Its `transform`", Scoring.of(ours), Scoring.of(peer)
+    scikit = ScikitLearn(table, "dtree_spark.sklearn.CARTClassifier", {"max_depth": 12})
+    theirs = replace(scikit, learner="sklearn.tree.DecisionTreeClassifier")
+    yield "sklearn-tree", "`dtree_spark.sklearn`, depth 12", scikit.but(prune="none"), theirs
     native, spark = trees(table, 10)
     yield "predict-job", "Whole process, `predict`", ScoringJob.of(native), ScoringJob.of(spark)
 
@@ -101,6 +126,9 @@ FEATURES: list[Race | Cost] = [
          [replace(_TEXT, table=Mixed.keeping(650_000)), _TEXT], rows.time_ratio),
     Cost("prunings", f"Time of the slowest pruning, in unpruned fits: none, {', '.join(PRUNINGS)}",
          [_LARGE, *(_LARGE.but(prune=method) for method in PRUNINGS)], rows.slowest_ratio),
+    Cost("exports", "Seconds to export 100 boosted trees: SQL; ONNX; PMML",
+         [Exporting.of(FromPolars(Mixed.keeping(SIZES["20k"]), BOOSTING, HUNDRED)).but(format=each)
+          for each in ("sql", "onnx", "pmml")], rows.slowest),
     Cost("start", "Seconds for `--help`; for `show`",
          [_python(*_COMMAND, "--help"),
           _python(*_COMMAND, "show", "MODEL", fitted=tree(numeric(SIZES["20k"]), 10))],

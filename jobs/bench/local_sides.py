@@ -26,6 +26,16 @@ class FromPandas(Side):
 
 
 @dataclass(frozen=True)
+class FromPolars(FromPandas):
+    def check(self) -> None:
+        installed("polars.from_pandas")
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        estimator = installed(self.learner)(labelCol=self.table.label, **self.settings)
+        return partial(estimator.fit, installed("polars.from_pandas")(inputs.pandas))
+
+
+@dataclass(frozen=True)
 class ScikitLearn(Side):
     """Or any learner with its interface."""
 

@@ -1,9 +1,10 @@
-"""What is timed on a fitted model: scoring, explaining, testing, saving and loading."""
+"""What is timed on a fitted model: scoring, explaining, exporting, testing, saving and loading."""
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
+import pyarrow.parquet as pq
 from pyspark.ml.evaluation import MulticlassClassificationEvaluator
 
 from bench.inputs import Inputs
@@ -34,11 +35,14 @@ class Scoring(Applied):
     def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
         frame = inputs.vectors if isinstance(self.fitted, FromVectors) else inputs.frame
 
-        def score() -> None:
-            predictions = model.transform(frame).select("prediction")
-            predictions.write.format("noop").mode("overwrite").save()
+        return lambda: _discard(model.transform(frame).select("prediction"))
 
-        return score
+
+@dataclass(frozen=True)
+class Reasons(Applied):
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        explaining = model.copy().setReasonsCol("reasons")
+        return lambda: _discard(explaining.transform(inputs.frame).select("prediction", "reasons"))
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,24 @@ class PredictingEach(Applied):
 
 
 @dataclass(frozen=True)
+class PredictingFolded(Applied):
+    """MLlib's pipeline through `to_predictor`, from Parquet to every row's prediction."""
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        predictor = installed("dtree_spark.ml.to_predictor")(model, inputs.frame)
+        return lambda: predictor.predict(pq.read_table(inputs.path, columns=inputs.features))
+
+
+@dataclass(frozen=True)
+class Exporting(Applied):
+    def check(self) -> None:
+        installed("onnx.ModelProto")
+
+    def prepare(self, inputs: Inputs, seed: int, model: Any) -> Work:
+        return partial(model.predictor.export, self.settings["format"])
+
+
+@dataclass(frozen=True)
 class Explaining(Applied):
     """Every row's SHAP values. shap would hand a LightGBM model back to LightGBM."""
 
@@ -114,4 +136,8 @@ class Reading(Side):
                 return read(inputs.spark).csv(path, header=True, inferSchema=True)
             return read(inputs.spark, path)
 
-        return lambda: typed().write.format("noop").mode("overwrite").save()
+        return lambda: _discard(typed())
+
+
+def _discard(frame: Any) -> None:
+    frame.write.format("noop").mode("overwrite").save()
