@@ -5,15 +5,20 @@ the keys count the rows class by class, which makes folds and shares even and st
 """
 
 import math
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
-from dtree_spark.data import hashing
+from dtree_spark.common.jit import kernel, read_only
 from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.hashing import random_word
 from dtree_spark.model.router import RowAssignments, Splits, route_in_parts
+
+_USUAL_COPIES, _MOST_COPIES = 4, 19  # of a row in a bag
 
 
 @dataclass(frozen=True)
@@ -118,23 +123,50 @@ class Bag(Draw):
         return self.within.share * self.rate
 
     def copies(self, keys: np.ndarray) -> np.ndarray:
-        luck = hashing.uniform(hashing.mix(hashing.mix(keys), self.tree))
-        if not self.with_replacement:
-            return (luck < self.rate).view(np.uint8)
-        copies, chance = np.zeros(len(keys), np.uint8), math.exp(-self.rate)
-        below, highest = chance, luck.max(initial=0)
-        for count in range(1, 20):
-            if below > highest:
-                break
-            copies += luck >= below
-            chance *= self.rate / count
-            below += chance
-        return copies
+        copies, step = np.empty(len(keys), np.uint8), np.uint64(self.tree + 1)
+        # As 53-bit integers, the luck from which on a row is drawn once more.
+        bounds = np.ceil(np.array(self._bounds()) * 2.0**53).astype(np.uint64)
+        _count_bounds(read_only(keys), step, bounds, copies)
+        return copies if self.with_replacement else 1 - copies
 
     def rows(self, block: Block) -> np.ndarray:
         assert block.keys is not None
         rows = self.within.rows(block)
-        return np.repeat(rows, self.copies(block.keys.take(rows)))
+        copies = self.copies(block.keys if self.within == ALL else block.keys.take(rows))
+        repeated = np.empty(copies.sum(dtype=np.int64) + _USUAL_COPIES, np.int32)
+        _repeat(rows, copies, repeated)
+        return repeated[:-_USUAL_COPIES]
+
+    def _bounds(self) -> list[float]:
+        if not self.with_replacement:
+            return [self.rate, *[1.0] * _USUAL_COPIES]
+        steps = (self.rate / count for count in range(1, _MOST_COPIES))
+        return [*accumulate(accumulate(steps, operator.mul, initial=math.exp(-self.rate))), 1.0]
+
+
+@kernel
+def _count_bounds(keys: np.ndarray, step: np.uint64, bounds: np.ndarray, out: np.ndarray) -> None:
+    """How many of the ascending bounds each key's luck reaches. None reaches the last."""
+    for row in range(len(keys)):
+        luck = random_word(random_word(np.uint64(keys[row]), np.uint64(1)), step) >> np.uint64(11)
+        count = 0
+        for place in range(_USUAL_COPIES):  # without a jump, which would often be mispredicted
+            count += luck >= bounds[place]
+        while luck >= bounds[count]:
+            count += 1
+        out[row] = count
+
+
+@kernel
+def _repeat(rows: np.ndarray, copies: np.ndarray, out: np.ndarray) -> None:
+    """Always writes the usual copies, of which the next row overwrites those that are too many."""
+    end = np.uint64(0)
+    for place in range(len(rows)):
+        for copy in range(_USUAL_COPIES):
+            out[end + np.uint64(copy)] = rows[place]
+        for copy in range(_USUAL_COPIES, copies[place]):
+            out[end + np.uint64(copy)] = rows[place]
+        end += copies[place]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 """Hashes that depend on content alone, so that no result depends on where a row lies."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
-lazy from pandas.util import hash_array
 
+from dtree_spark.common.jit import inlined
 from dtree_spark.model.matrix import FeatureMatrix
 
 _U = np.uint64
@@ -16,7 +18,13 @@ _XX = [_U(prime) for prime in (
 def mix(keys: np.ndarray, salt: np.ndarray | int = 0) -> np.ndarray:
     """SplitMix64: the `salt`-th random word of the stream that each key seeds."""
     step = np.atleast_1d(salt % 2**64 if isinstance(salt, int) else salt).astype(_U) + _U(1)
-    words = keys.astype(_U, copy=False) + step * _U(0x9E3779B97F4A7C15)
+    return random_word(keys.astype(_U, copy=False), step)
+
+
+@inlined
+def random_word(keys: Any, step: Any) -> Any:
+    """`mix` with the salt `step - 1`, of arrays or, in a kernel, of one key."""
+    words = keys + step * _U(0x9E3779B97F4A7C15)
     words ^= words >> _U(30)
     words *= _U(0xBF58476D1CE4E5B9)
     words ^= words >> _U(27)
@@ -49,6 +57,8 @@ def row_hashes(cells: FeatureMatrix) -> np.ndarray:
 
 
 def value_hashes(values: pa.Array) -> np.ndarray:
+    from pandas.util import hash_array  # Numba cannot compile in a module with a lazy name
+
     texts = values if pa.types.is_binary(values.type) else values.cast(pa.string())
     return hash_array(texts.to_numpy(zero_copy_only=False), categorize=False)
 

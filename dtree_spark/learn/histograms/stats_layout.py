@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dtree_spark.common.jit import inlined, kernel
+from dtree_spark.common.jit import inlined, kernel, read_only
 from dtree_spark.data.binning.blocks import Block
 from dtree_spark.model.decision import Costs
 from dtree_spark.model.router import RowAssignments
@@ -119,7 +119,10 @@ class StatsLayout(ABC):
         self, block: Block, assigned: RowAssignments, tree_of: np.ndarray | None = None
     ) -> RowStats:
         """`tree_of` gives each node's tree, for trees that have labels of their own."""
-        slots, targets = self.encode_labels(block.labels.take(assigned.rows, axis=0))
+        shape = len(assigned.rows), block.labels.shape[1]
+        labels = np.empty(shape, np.int32 if self.classes else np.float64)
+        _gather(read_only(block.labels), assigned.rows, labels)
+        slots, targets = self.encode_labels(labels)
         if self.span == 1:
             return RowStats(slots, np.empty((len(slots), 0), np.int64))
         weights = np.empty(0)
@@ -202,6 +205,14 @@ def _add_parts(
             else:
                 rounded = abs(value)
             coarse[group, column] += rounded
+
+
+@kernel
+def _gather(labels: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """NumPy's `take` would first copy the rows to wider integers."""
+    for label in range(out.shape[1]):
+        for entry in range(len(rows)):
+            out[entry, label] = labels[np.uint32(rows[entry]), label]
 
 
 @kernel

@@ -33,9 +33,9 @@ class ClassWeights(StatsLayout):
         )
 
     def encode_labels(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slots = labels.astype(np.int32)
+        slots = labels.astype(np.int32, copy=False)
         if self.outputs > 1 or self.weighted:
-            slots += ragged.offsets(np.array(self.classes))[:-1].astype(np.int32)
+            slots = slots + ragged.offsets(np.array(self.classes))[:-1].astype(np.int32)
             slots *= self.span
         return slots, np.empty((len(labels), 0))
 
