@@ -3,6 +3,8 @@
 docs/mllib.md lists what differs.
 """
 
+import dtree_spark.spark.installed  # noqa: F401
+
 import os
 from dataclasses import replace
 from functools import partial
@@ -12,11 +14,11 @@ from pyspark.ml import classification, regression
 from pyspark.ml.linalg import DenseVector
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.dropin import binary, debug, iterations, margins
+from dtree_spark.dropin import binary, constructors, debug, iterations, margins
 from dtree_spark.dropin.pipelines.crossing import to_mllib
 from dtree_spark.dropin.pipelines.folding import to_predictor
 from dtree_spark.dropin.saving import folders
-from dtree_spark.dropin.stages import BoostingTrainer, Compute, Fitted, Trainer, constructor_of
+from dtree_spark.dropin.stages import BoostingTrainer, Compute, Fitted, Trainer
 from dtree_spark.dropin.summary import BinarySummary, Summary
 from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.scorer import Scorer
@@ -212,28 +214,36 @@ class GBTRegressionModel(_Boosted, regression.RegressionModel, regression._GBTRe
 
 
 class DecisionTreeClassifier(
-    Trainer, classification.ProbabilisticClassifier, classification._DecisionTreeClassifierParams
+    constructors.DecisionTreeClassifier,
+    Trainer,
+    classification.ProbabilisticClassifier,
+    classification._DecisionTreeClassifierParams,
 ):
     """Takes the keyword arguments of `pyspark.ml.classification.DecisionTreeClassifier`."""
 
     _task, _model = "classification", DecisionTreeClassificationModel
-    __init__ = constructor_of(classification.DecisionTreeClassifier)
 
 
-class DecisionTreeRegressor(Trainer, regression.Regressor, regression._DecisionTreeRegressorParams):
+class DecisionTreeRegressor(
+    constructors.DecisionTreeRegressor,
+    Trainer,
+    regression.Regressor,
+    regression._DecisionTreeRegressorParams,
+):
     """Takes the keyword arguments of `pyspark.ml.regression.DecisionTreeRegressor`."""
 
     _task, _model = "regression", DecisionTreeRegressionModel
-    __init__ = constructor_of(regression.DecisionTreeRegressor)
 
 
 class RandomForestClassifier(
-    Trainer, classification.ProbabilisticClassifier, classification._RandomForestClassifierParams
+    constructors.RandomForestClassifier,
+    Trainer,
+    classification.ProbabilisticClassifier,
+    classification._RandomForestClassifierParams,
 ):
     """Takes the keyword arguments of `pyspark.ml.classification.RandomForestClassifier`."""
 
     _task, _model = "classification", RandomForestClassificationModel
-    __init__ = constructor_of(classification.RandomForestClassifier)
 
     def _fit(self, dataset: Any) -> RandomForestClassificationModel:
         model = super()._fit(dataset)
@@ -241,27 +251,34 @@ class RandomForestClassifier(
         return model
 
 
-class RandomForestRegressor(Trainer, regression.Regressor, regression._RandomForestRegressorParams):
+class RandomForestRegressor(
+    constructors.RandomForestRegressor,
+    Trainer,
+    regression.Regressor,
+    regression._RandomForestRegressorParams,
+):
     """Takes the keyword arguments of `pyspark.ml.regression.RandomForestRegressor`."""
 
     _task, _model = "regression", RandomForestRegressionModel
-    __init__ = constructor_of(regression.RandomForestRegressor)
 
 
 class GBTClassifier(
-    BoostingTrainer, classification.ProbabilisticClassifier, classification._GBTClassifierParams
+    constructors.GBTClassifier,
+    BoostingTrainer,
+    classification.ProbabilisticClassifier,
+    classification._GBTClassifierParams,
 ):
     """Takes the keyword arguments of `pyspark.ml.classification.GBTClassifier`."""
 
     _task, _model = "classification", GBTClassificationModel
-    __init__ = constructor_of(classification.GBTClassifier)
 
 
-class GBTRegressor(BoostingTrainer, regression.Regressor, regression._GBTRegressorParams):
+class GBTRegressor(
+    constructors.GBTRegressor, BoostingTrainer, regression.Regressor, regression._GBTRegressorParams
+):
     """Takes the keyword arguments of `pyspark.ml.regression.GBTRegressor`."""
 
     _task, _model = "regression", GBTRegressionModel
-    __init__ = constructor_of(regression.GBTRegressor)
 
 
 def save_for_mllib(model: Any, path: str | os.PathLike[str]) -> None:

@@ -3,6 +3,8 @@
 `data` is an RDD or a list of LabeledPoint, or a DataFrame with `label` and `features`.
 """
 
+import dtree_spark.spark.installed  # noqa: F401
+
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial

@@ -1,4 +1,4 @@
-"""What editors see. `python tests/test_typing.py` rewrites the package's stub."""
+"""What editors see. `python -m tests.test_typing` rewrites the stubs."""
 
 import inspect
 import re
@@ -17,33 +17,55 @@ ESTIMATORS = [name for name in dtree_spark.__all__ if name.endswith(("Classifier
 def annotation(name, default):
     if not (field := Settings.model_fields.get(name)):
         return type(default).__name__
-    text = inspect.formatannotation(field.annotation).replace("typing.", "")
+    return spelt(field.annotation)
+
+
+def spelt(kind):
+    text = inspect.formatannotation(kind).replace("typing.", "").replace("List", "list")
     return re.sub(r"Annotated\[(\w+), [^\]]*\]", r"\1", text)
 
 
-def stub():
-    lines = ['"""Written by tests/test_typing.py from the declared parameters."""']
-    lines += ["from typing import Any, Literal", "from dtree_spark.spark import estimators"]
-    for name in dtree_spark.__all__:
-        if name not in ESTIMATORS:
-            lines.insert(2, f"from {getattr(dtree_spark, name).__module__} import {name} as {name}")
-            continue
+def constructor(kind, annotate):
+    keywords = (
+        f"{each.name}: {annotate(each)} = {each.default!r}"
+        for each in inspect.signature(kind).parameters.values()
+    )
+    return f"    def __init__(self, *, {', '.join(keywords)}) -> None: ..."
+
+
+def native_lines():
+    yield "from typing import Any, Literal"
+    yield "from dtree_spark.spark import estimators"
+    for name in sorted({*dtree_spark.__all__} - {*ESTIMATORS}):
+        yield f"from {getattr(dtree_spark, name).__module__} import {name} as {name}"
+    for name in ESTIMATORS:
         kind = getattr(dtree_spark, name)
-        keywords = (
-            f"{each.name}: {annotation(each.name, each.default)} = {each.default!r}"
-            for each in inspect.signature(kind).parameters.values()
+        yield f'class {name}(estimators.{name}):\n    """{kind.__doc__}"""'
+        yield constructor(kind, lambda each: annotation(each.name, each.default))
+
+
+def drop_in_lines():
+    for name in ml.__all__:
+        if name.endswith(("Classifier", "Regressor")):
+            yield f"class {name}:"
+            yield constructor(getattr(ml, name), lambda each: spelt(each.annotation))
+
+
+def stubs():
+    others = STUB.parent / "dropin" / "constructors.pyi"
+    for path, lines in ((STUB, native_lines()), (others, drop_in_lines())):
+        text = "\n".join(
+            ['"""Written by tests/test_typing.py from the declared parameters."""', *lines]
         )
-        lines += [f"class {name}(estimators.{name}):", f'    """{kind.__doc__}"""']
-        lines.append(f"    def __init__(self, *, {', '.join(keywords)}) -> None: ...")
-    text = "\n".join(lines)
-    for step in (["check", "--select=I", "--fix", "--quiet"], ["format"]):
-        command = [sys.executable, "-m", "ruff", *step, "--stdin-filename", STUB]
-        text = subprocess.check_output(command, input=text, text=True)
-    return text
+        for step in (["check", "--select=I", "--fix", "--quiet"], ["format"]):
+            command = [sys.executable, "-m", "ruff", *step, "--stdin-filename", path]
+            text = subprocess.check_output(command, input=text, text=True)
+        yield path, text
 
 
-def test_the_stub_lists_the_declared_parameters():
-    assert STUB.read_text() == stub()
+def test_the_stubs_list_the_declared_parameters():
+    for path, text in stubs():
+        assert path.read_text() == text
     assert STUB.with_name("py.typed").exists()
 
 
@@ -58,10 +80,15 @@ def test_a_type_checker_knows_each_interface_s_keywords(tmp_path):
         "dtree_spark.ForestRegressor(maxDepth='deep')": "arg-type",
         "sklearn.ForestClassifier(n_estimators=3, max_depth=2).fit": "",
         "sklearn.CARTClassifier(max_depth='deep')": "arg-type",
+        "dtree_spark.ID3Classifier().fit(None).predictor.nothing": "attr-defined",
+        "ml.GBTClassifier(maxIter=3)": "",
+        "ml.GBTClassifier(numTrees=3)": "call-arg",
         "dtree_spark.load('a').to_pmml().nothing": "attr-defined",
     }
     script = tmp_path / "script.py"
-    script.write_text("\n".join(["import dtree_spark; from dtree_spark import sklearn", *calls]))
+    script.write_text(
+        "\n".join(["import dtree_spark; from dtree_spark import ml, sklearn", *calls])
+    )
     command = [sys.executable, "-m", "mypy", script]
     told = subprocess.run(command, capture_output=True, text=True, cwd=STUB.parents[1]).stdout
     found = dict(re.findall(r"script\.py:(\d+): error: .*\[([\w-]+)\]", told))
@@ -69,4 +96,5 @@ def test_a_type_checker_knows_each_interface_s_keywords(tmp_path):
 
 
 if __name__ == "__main__":
-    STUB.write_text(stub())
+    for path, text in stubs():
+        path.write_text(text)

@@ -17,6 +17,7 @@ lazy from pyspark.sql import SparkSession
 from dtree_spark.cli import configured, interrupts
 from dtree_spark.cli.options import CommandOptions
 from dtree_spark.common.errors import DTreeError
+from dtree_spark.common.extras import require
 from dtree_spark.common.threads import thread_pool
 lazy from dtree_spark.spark.platform import context
 
@@ -61,11 +62,8 @@ def start(
     `is_light` says that the JVM will have little to do, so that only its start-up counts.
     `meanwhile` runs beside that start-up, and nothing may depend on it.
     """
-    try:
-        active = SparkSession.getActiveSession()
-    except ImportError:
-        raise DTreeError("This needs PySpark.", "Install it: pip install 'pyspark>=4.3'") from None
-
+    require("pyspark", "spark")
+    active = SparkSession.getActiveSession()
     if options.master and options.remote:
         raise DTreeError("--master and --remote exclude each other.", "Give one.")
     if active:

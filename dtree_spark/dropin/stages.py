@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, ClassVar, Concatenate, Self, cast
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -91,16 +91,6 @@ class Trainer(Fitting, _Stage):
         model = as_mllib(model, self._settings())
         fitted = self._model(model.with_thresholds(self._value("thresholds")))
         return self._copyValues(fitted)._resetUid(self.uid)
-
-
-def constructor_of[**P](stage: Callable[P, Any]) -> Callable[Concatenate[Any, P], None]:
-    """Shows editors and notebooks the keywords of MLlib's estimator."""
-
-    def construct(self: Any, **values: Any) -> None:
-        Trainer.__init__(self, **values)
-
-    construct.__signature__ = inspect.signature(stage.__init__)  # type: ignore[attr-defined]
-    return cast(Any, construct)
 
 
 class BoostingTrainer(Trainer):

@@ -149,6 +149,8 @@ class Column:
             return math.nan
         if self.categories is not None:
             return self._code(value)
+        if isinstance(value, str) and not value.strip():
+            return math.nan
         try:
             if not self.is_time:
                 return float(value)

@@ -1,7 +1,9 @@
 """The estimators: `pyspark.ml` fronts for the one learner."""
 
+import dtree_spark.spark.installed  # noqa: F401
+
 from inspect import Parameter, Signature
-from typing import Any, ClassVar
+from typing import Any, ClassVar, overload
 
 import pandas as pd
 from pyspark.ml import Estimator
@@ -66,6 +68,12 @@ class TreeEstimator(
         with open_table(dataset) as source:
             path = pruning_path(Training(source, unpruned).trainer)
         return pd.DataFrame(path).rename(columns={"training_error": "impurity"})
+
+    @overload
+    def fit(self, dataset: Any, params: dict[Any, Any] | None = None) -> TreeModel: ...
+
+    @overload
+    def fit(self, dataset: Any, params: list[Any] | tuple[Any, ...]) -> list[TreeModel]: ...
 
     def fit(self, dataset: Any, params: Any = None) -> Any:
         if hasattr(type(params), "__array__"):

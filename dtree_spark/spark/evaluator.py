@@ -1,5 +1,7 @@
 """An evaluator for `CrossValidator` and `TrainValidationSplit`, on labels of any type."""
 
+import dtree_spark.spark.installed  # noqa: F401
+
 import json
 from dataclasses import replace
 from typing import Any

@@ -1,5 +1,7 @@
 """What an estimator's `fit` returns."""
 
+import dtree_spark.spark.installed  # noqa: F401
+
 import json
 from dataclasses import replace
 from typing import Any, Self

@@ -69,6 +69,8 @@ def test_an_absent_library_is_named_with_its_extra():
 @pytest.mark.parametrize(
     ("library", "extra", "use"),
     [
+        ("pyspark", "spark", "from dtree_spark import CARTClassifier as C; C()"),
+        ("pyspark", "spark", "import dtree_spark.ml"),
         ("sklearn", "sklearn", "import dtree_spark.sklearn"),
         ("mlflow", "mlflow", "import dtree_spark.mlflow"),
         ("onnx", "onnx", "weather().to_onnx()"),

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 
@@ -66,7 +65,7 @@ def test_only_fitted_models_are_logged_and_only_ours_are_loaded(tmp_path):
     rows = np.arange(8.0)[:, None]
     save_model(CARTRegressor().fit(rows, rows[:, 0]), "ours")
     assert load_model("ours").predict({"x0": 3}) == 3
-    assert os.path.exists("ours/MLmodel")
+    assert mlflow.pyfunc.load_model("ours").predict(rows).tolist() == rows[:, 0].tolist()
     with pytest.raises(DTreeError, match="Cannot log a CARTClassifier"):
         save_model(dtree_spark.CARTClassifier(), "estimator")
     mlflow.pyfunc.save_model("other", loader_module="json", pip_requirements=[])

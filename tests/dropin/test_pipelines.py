@@ -79,7 +79,7 @@ LEARNERS = {
     "drop-in": lambda: ml.RandomForestClassifier(numTrees=3, thresholds=[0.3, 0.7], **CLASSES),
     "native": lambda: dtree_spark.C45Classifier(**CLASSES),
     "no vector": lambda: dtree_spark.CARTRegressor(
-        labelCol="target", featureCols=["count_", "shop_", "colour", "fine"], prune="none"
+        labelCol="target", featureCols=["count_", "shop_", "colour", "fine", "flag"], prune="none"
     ),
 }
 
@@ -91,7 +91,8 @@ def test_a_folded_pipeline_answers_raw_rows_as_it_does(spark, tables, stages, le
     predictor = dtree_spark.load(tmp_path / "model.json")
     assert set(predictor.features) < set(tables[0].columns)
     assert len(predictor.model.used_features) > 3
-    assert predictor.to_text()
+    in_sql = tables[1].selectExpr(predictor.to_sql("spark")).toPandas().iloc[:, 0].tolist()
+    assert in_sql == pytest.approx(predictor.predict(tables[1].toArrow()).tolist())
     check(pipeline, predictor, tables[1])
 
 

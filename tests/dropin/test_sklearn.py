@@ -139,6 +139,11 @@ def test_a_mistake_is_told_in_scikit_learn_s_names(given, message):
         ours.CARTClassifier(**given).fit(X, Y)
 
 
+def test_a_column_that_cannot_be_split_is_to_be_dropped_from_x():
+    with pytest.raises(DTreeError, match=r"or drop it from X\.$"):
+        ours.CARTClassifier().fit(X.assign(wait=pd.Timedelta(days=1)), Y)
+
+
 def test_it_trains_where_there_is_no_java_nor_its_python_package():
     script = """
 import sys

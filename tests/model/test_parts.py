@@ -53,3 +53,8 @@ def test_tiny_costs_are_not_taken_for_ties():
     costs = {"no": {"yes": 1e-8}, "yes": {"no": 1e-7}}
     decision = Decision(tie_slack=1e-6).changed(YES_NO, costs=costs)
     assert decision.decide(np.array([[0.95, 0.05], [0.8, 0.2]])).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("kind", ["double", "date"])
+def test_an_empty_text_in_an_ordered_column_is_missing(kind):
+    assert np.isnan([Column("x", kind).encode_one(text) for text in ("", " ")]).all()

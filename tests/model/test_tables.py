@@ -90,4 +90,6 @@ def test_a_declared_order_is_kept(convert):
         table = table.cast({"size": pl.Enum(sizes.categories.tolist())})
         with pytest.raises(ds.DTreeError, match=r"collect\(\)"):
             ds.CARTClassifier().fit(table.lazy())
+        with pytest.raises(ds.DTreeError, match="'long' holds Int128"):
+            ds.CARTClassifier().fit(table.with_columns(long=pl.lit(1, pl.Int128)))
     assert saved(ds.CARTClassifier().fit(table)) == saved(ds.CARTClassifier().fit(frame))

@@ -39,6 +39,9 @@ class Columns:
         self._types, self.made = types, dict[str, list[Derived]]()
 
     def get(self, name: str) -> list[Derived]:
+        if name not in self.made and self._types.get(name) == "boolean":
+            truths = Column(name, "boolean", (False, True))
+            return [Derived(truths, np.array([math.nan, 0, 1, math.nan]))]
         return self.made.get(name) or [Derived(Column(name))]
 
     def add(self, stage: Any) -> None:
@@ -49,7 +52,7 @@ class Columns:
         steps = {StringIndexerModel: self._index, ImputerModel: self._impute}
         if not (step := (steps | {OneHotEncoderModel: self._one_hot}).get(type(stage))):
             raise DTreeError(
-                f"A {type(stage).__name__} cannot be folded into a predictor.",
+                f"The stage {type(stage).__name__} cannot be folded into a predictor.",
                 "Keep only StringIndexer, Imputer, OneHotEncoder and VectorAssembler stages before "
                 "the model, and none after it.",
             )
@@ -62,7 +65,7 @@ class Columns:
     def _index(self, stage: Any, given: list[Derived]) -> list[list[Derived]]:
         made = []
         for source, labels in zip(given, stage.labelsArray, strict=True):
-            if source.table is not None:
+            if source.table is not None and source.raw.type != "boolean":
                 raise DTreeError(
                     f"A StringIndexer indexes {source.raw.name!r} a second time.", "Leave it out."
                 )

@@ -30,7 +30,7 @@ def to_predictor(pipeline_model: Any, table: Any = None, scratch: str | None = N
     """Fold a fitted pipeline, whose last stage is our model or MLlib's, into one of raw rows.
 
     `table` is a DataFrame of the raw columns, of which only the types are read. An Imputer may
-    need them. For `scratch`, see `to_mllib`.
+    need them, and so does SQL of booleans. For `scratch`, see `to_mllib`.
     """
     stages = list(_stages(pipeline_model))
     last = next((each for each in stages if _is_model(each)), None)
@@ -45,7 +45,7 @@ def to_predictor(pipeline_model: Any, table: Any = None, scratch: str | None = N
     if last is None:
         raise DTreeError("The pipeline holds no tree model.", "Give one that has been fitted.")
     if last is not stages[-1]:
-        problem = f"A {type(stages[-1]).__name__} follows the model."
+        problem = f"The stage {type(stages[-1]).__name__} follows the model."
         raise DTreeError(problem, "Give the stages up to the model.")
     is_ours = isinstance(last, Fitted | TreeModel)
     model = last.predictor.model if is_ours else from_mllib(last, scratch)
@@ -103,6 +103,8 @@ class _Folder:
         return replace(self.model, features=tuple(self.raw.values()), trees=trees, vector=None)
 
     def _source(self, feature: Column, source: Derived) -> Derived:
+        if source.raw.type == feature.type == "boolean":  # which the model itself reads
+            source = source._replace(table=None)
         if source.table is not None or (feature.categories is None and self.model.vector):
             return source
         if self.model.vector:

@@ -65,6 +65,7 @@ def in_own_words(error: DTreeError, names: Mapping[str, str]) -> DTreeError:
     pattern = re.compile(rf"(?<!')\b({'|'.join(Settings.model_fields)})\b(?!')")
 
     def reword(text: str) -> str:
+        text = text.replace("leave it out with dropCols", "drop it from X")
         return pattern.sub(lambda found: names.get(found[0], found[0]), text)
 
     return error.replace(problem=reword(error.problem), remedy=reword(error.remedy))

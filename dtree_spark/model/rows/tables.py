@@ -19,8 +19,13 @@ def as_arrow(table: Any) -> Any:
     if nw.dependencies.is_polars_lazyframe(table):
         raise DTreeError("A LazyFrame has no rows yet.", "Call collect() on it first.")
     frame = nw.from_native(table, eager_only=True, pass_through=True)
-    is_other = isinstance(frame, nw.DataFrame) and not isinstance(table, pd.DataFrame)
-    return frame.to_arrow() if is_other else table
+    if not isinstance(frame, nw.DataFrame) or isinstance(table, pd.DataFrame):
+        return table
+    for name, kind in frame.schema.items():
+        if kind in (nw.Int128, nw.UInt128, nw.Object):
+            problem = f"Column {name!r} holds {kind}, which Arrow has no type for."
+            raise DTreeError(problem, "Cast it, or drop it.", column=name)
+    return frame.to_arrow()
 
 
 def as_pandas(table: Any) -> Any:
