@@ -36,6 +36,7 @@ def arguments() -> argparse.Namespace:
     add("--chart", type=Path, metavar="SVG", help="also draw the headline rows")
     add("--repeats", type=int, default=3, help="runs of each side (default: 3)")
     add("--peer-seconds", type=float, default=math.inf, help="time a slower peer only once")
+    add("--our-seconds", type=float, default=math.inf, help="likewise for dtree-spark")
     add("--scale", type=float, default=1.0, help="the share of each table's rows to use")
     add("--data", type=Path, help="the folder of the real tables")
     add("--scratch", type=Path, default=scratch, help="where tables are kept between runs")
@@ -85,8 +86,9 @@ def measured(row: Race | Cost, runner: Runner) -> Record:
 
 
 def run(chosen: list[Race | Cost], options: argparse.Namespace) -> int:
-    settings = options.scale, options.data, options.scratch, options.repeats, options.peer_seconds
-    runner, records = Runner(session(options), *settings), []
+    settings = options.scale, options.data, options.scratch, options.repeats
+    slowest = options.peer_seconds, options.our_seconds
+    runner, records = Runner(session(options), *settings, *slowest), []
     options.results.parent.mkdir(parents=True, exist_ok=True)
     try:
         for row in chosen:

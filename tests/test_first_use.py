@@ -43,5 +43,5 @@ def test_other_libraries_names_lead_to_ours(tmp_path, capsys):
     with pytest.raises(DTreeError, match="needs a SparkSession"):
         read_table(None, "example:weather")
     model.predictor.save(tmp_path / "tree.json")
-    assert main(["show", str(tmp_path / "tree.json"), "--output", str(tmp_path / "tree.png")]) == 2
+    assert main(["show", str(tmp_path / "tree.json"), "--output", str(tmp_path / "tree.jpg")]) == 2
     assert ".svg" in capsys.readouterr().err

@@ -1,4 +1,4 @@
-"""Tuning by cross-validation, on a Spark or a pandas DataFrame."""
+"""Tuning by cross-validation, on any table."""
 
 from collections.abc import Mapping
 from functools import partial

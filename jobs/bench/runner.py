@@ -43,6 +43,7 @@ class Runner:
     scratch: Path
     repeats: int
     peer_seconds: float
+    our_seconds: float
     _measured: dict[str, Measured] = field(default_factory=dict)
     _warm: set[tuple[type, str]] = field(default_factory=set)
     _inputs: dict[tuple[Table, str], Inputs] = field(default_factory=dict)
@@ -54,7 +55,8 @@ class Runner:
         found = [self._measured.setdefault(repr(side), Measured()) for side in sides]
         for turn in range(1 if once else self.repeats):
             for side, measured in zip(sides, found, strict=True):
-                slow = side is not ours and measured.runs and measured.seconds > self.peer_seconds
+                most = self.our_seconds if side is ours else self.peer_seconds
+                slow = measured.runs and measured.seconds > most
                 if len(measured.runs) <= turn and not slow:
                     self._run(side, measured)
         return found

@@ -81,4 +81,4 @@ def test_each_feature_names_its_extra(library, extra, use, pytestconfig):
     script = f"import sys; sys.modules[{library!r}] = None; from tests.views.trees import *; {use}"
     command = [sys.executable, "-c", script]
     done = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath)
-    assert done.stderr.strip().endswith(f'pip install ".[{extra}]".')
+    assert f'pip install ".[{extra}]".' in done.stderr

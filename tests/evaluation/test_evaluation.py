@@ -268,7 +268,7 @@ TINY = pd.DataFrame({"x": [0.5, 1, 2, 3], "g": 1, "label": list("aabb")})
         (lambda m: evaluate(m, TINY.assign(label=None)), "No row has"),
         (lambda m: evaluate(m, TINY.assign(label="A.")), "Spell them as in training: 'a', 'b'"),
         (lambda m: evaluate(m, TINY.assign(g=-1), "g"), "the weight -1"),
-        (lambda m: evaluate(m, [1]), "Give a Spark or a pandas"),
+        (lambda m: evaluate(m, [1]), "Give a Spark, pandas, Polars or Arrow"),
         (lambda m: evaluate(estimator(), TINY), "call cross_validate"),
         (lambda m: cross_validate(m, TINY), "call evaluate"),
         (lambda m: cross_validate(estimator(), TINY, 1), "from 2 to"),
