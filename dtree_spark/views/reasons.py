@@ -1,11 +1,14 @@
 """A row's strongest contributions in words, such as `debt = 5400 (+0.18)`, or else its rules."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from dtree_spark.common import ragged
 from dtree_spark.model.columns import UNSEEN, Column
 from dtree_spark.model.contributions import contributions, require_additive
 from dtree_spark.model.matrix import FeatureMatrix
@@ -16,6 +19,7 @@ from dtree_spark.views import labels, rule_sets, words
 from dtree_spark.views.rules import VotingRule
 
 _NOISE = 1e-12  # of a row's largest contribution
+_WHOLE_BELOW = 1e15  # a larger amount is shown with an exponent
 
 
 def find_target(model: Model, target: Any, label: str | None) -> int:
@@ -46,28 +50,32 @@ def explain(
     if target is not None:
         targets[:] = find_target(model, target, label)
     amounts = contributions(scorer, cells, targets)
-    return reasons(scorer, cells, amounts, amounts.shape[1], lambda name, _: [row.get(name)])[0]
+    found = reasons(scorer, cells, amounts, amounts.shape[1], lambda name, _: [row.get(name)])
+    return found[0].as_py()
 
 
 def reasons(
     scorer: Scorer, cells: FeatureMatrix, amounts: np.ndarray, most: int, given: Given
-) -> list[list[str]]:
+) -> pa.Array:
     """For each row, strongest first. A feature that changes nothing is no reason."""
     sizes = np.abs(amounts)
     largest = sizes.max(axis=1, keepdims=True, initial=0)
     sizes = (sizes / np.where(largest > 0, largest, 1)).astype(np.float32)  # so that ties are equal
     strongest = np.argsort(-sizes, axis=1, kind="stable")[:, :most]
-    strongest[np.take_along_axis(sizes, strongest, axis=1) < _NOISE] = -1
-    texts = np.full(strongest.shape, "", object)
+    is_reason = np.take_along_axis(sizes, strongest, axis=1) >= _NOISE
+    rows, features = np.nonzero(is_reason)[0], strongest[is_reason]
     places = scorer.encoder.kept.searchsorted(scorer.encoder.used)
-    for used in np.unique(strongest[strongest >= 0]).tolist():
-        rows, ranks = np.nonzero(strongest == used)
-        column, numbers = scorer.encoder.columns[places[used]], cells.column(places[used])[rows]
-        facts = _facts(column, numbers, rows, given)
-        signed = map(_signed, amounts[rows, used].tolist())
-        texts[rows, ranks] = list(map("{} ({})".format, facts, signed, strict=True))
-    counts = (strongest >= 0).sum(axis=1).tolist()
-    return [own[:count] for own, count in zip(texts.tolist(), counts, strict=True)]
+    facts, order = [pa.array([], pa.string())], np.argsort(features, kind="stable")
+    bounds = ragged.offsets(np.bincount(features))
+    for used in np.flatnonzero(np.diff(bounds)).tolist():
+        own = rows[order[bounds[used] : bounds[used + 1]]]
+        column, numbers = scorer.encoder.columns[places[used]], cells.column(places[used])[own]
+        facts.append(_facts(column, numbers, own, given))
+    by_row = np.empty_like(order)
+    by_row[order] = np.arange(len(order))
+    signed = _each_once(_signed, _rounded(amounts[rows, features]))
+    texts = pc.binary_join_element_wise(pa.concat_arrays(facts).take(by_row), signed, " ")
+    return pa.ListArray.from_arrays(ragged.offsets(is_reason.sum(axis=1)).astype(np.int32), texts)
 
 
 def covering_rules(
@@ -93,34 +101,48 @@ def covering_rules(
     return [own[:most] or [default] for own in found]
 
 
-def _facts(column: Column, numbers: np.ndarray, rows: np.ndarray, given: Given) -> list[str]:
+def _facts(column: Column, numbers: np.ndarray, rows: np.ndarray, given: Given) -> pa.Array:
     name = words.printable(column.name)
+    if column.categories is not None:
+        known = words.category_values(column)
+        is_unseen = numbers == UNSEEN
+        values = _each_once(
+            lambda code: words.value_text(known[int(code) - 1]) if code > 0 else None, numbers
+        )
+        if is_unseen.any():
+            typed = given(column.name, rows[is_unseen])
+            texts = [None if value is None else words.value_text(value) for value in typed]
+            values = pc.replace_with_mask(values, is_unseen, pa.array(texts, pa.string()))
+    elif column.is_time:
+        values = _each_once(
+            partial(words.threshold_text, column), np.where(np.isnan(numbers), 0, numbers)
+        )
+    else:
+        values = words.exact_numbers(_as_typed(numbers) if column.type == "float" else numbers)
+    facts = pc.binary_join_element_wise(name, values, " = ")
+    facts = facts.fill_null(f"{name} was not seen in training")
+    return pc.if_else(np.isnan(numbers), f"{name} is missing", facts)
 
-    def fact(number: float) -> str:
-        if math.isnan(number):
-            return f"{name} is missing"
-        if column.categories is None:
-            return f"{name} = {_number_text(column, number)}"
-        if number == UNSEEN:
-            return f"{name} was not seen in training"
-        return f"{name} = {words.value_text(words.category_values(column)[int(number) - 1])}"
 
-    distinct, among = np.unique(numbers, return_inverse=True)
-    facts = np.array(list(map(fact, distinct.tolist())), object)[among]
-    if column.categories is not None and len(unseen := np.flatnonzero(numbers == UNSEEN)):
-        for at, value in zip(unseen, given(column.name, rows[unseen]), strict=True):
-            if value is not None:
-                facts[at] = f"{name} = {words.value_text(value)}"
-    return facts.tolist()
+def _each_once(text: Callable[[float], str | None], numbers: np.ndarray) -> pa.Array:
+    coded = pa.array(numbers).dictionary_encode()
+    return pa.array(map(text, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
 
 
-def _number_text(column: Column, number: float) -> str:
-    if column.is_time:
-        return words.threshold_text(column, number)
-    if column.type == "float" and abs(number) < 1e38:  # 0.7, not 0.699999988079071
-        number = float(str(np.float32(number)))
-    return words.exact_number(float(number))
+def _as_typed(numbers: np.ndarray) -> np.ndarray:
+    """Singles by their shortest text: 0.7, not 0.699999988079071."""
+    fits = np.abs(numbers) < 1e38
+    texts = pa.array(np.where(fits, numbers, 0).astype(np.float32)).cast(pa.string())
+    return np.where(fits, texts.cast(pa.float64()), numbers)
+
+
+def _rounded(amounts: np.ndarray) -> np.ndarray:
+    """To the digits that are shown, which leaves few distinct amounts to spell."""
+    sizes = np.abs(amounts).clip(1e-300, 1e300)
+    unit = 10.0 ** (np.floor(np.log10(sizes)) - 2)
+    unit = np.where(sizes < _WHOLE_BELOW, np.minimum(unit, 1), unit)
+    return np.rint(amounts / unit) * unit
 
 
 def _signed(amount: float) -> str:
-    return f"{amount:+.0f}" if 100 <= abs(amount) < 1e15 else f"{amount:+.3g}"
+    return f"({amount:+.0f})" if 100 <= abs(amount) < _WHOLE_BELOW else f"({amount:+.3g})"

@@ -4,6 +4,10 @@ import math
 import re
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from dtree_spark.model.columns import Column
 
 # Line breaks would end a line of the tree early, and XML cannot hold the rest at all.
@@ -35,6 +39,14 @@ def category_texts(column: Column) -> list[str]:
 def exact_number(number: float) -> str:
     """The shortest text that reads back as the same double."""
     return repr(number + 0.0).removesuffix(".0")
+
+
+def exact_numbers(numbers: np.ndarray) -> pa.Array:
+    """`exact_number` of many. Arrow has the same digits, but other rules for an exponent."""
+    texts, sizes = pa.array(numbers + 0.0).cast(pa.string()), np.abs(numbers)
+    is_extreme = (sizes >= 1e9) | (sizes < 1e-4) & (sizes > 0)
+    extremes = pa.array(map(exact_number, numbers[is_extreme].tolist()), pa.string())
+    return pc.replace_with_mask(texts, is_extreme, extremes)
 
 
 def threshold_text(column: Column, threshold: float, like_j48: bool = False) -> str:

@@ -14,6 +14,7 @@ from dtree_spark.model import packed
 from dtree_spark.model.rows import encoder
 from dtree_spark.spark.fitted import TreeModel
 from dtree_spark.spark.scoring import explaining
+from dtree_spark.views import reasons
 from tests.training import estimator, fit, random_table
 
 COLUMNS = {"contributionsCol": "amounts", "reasonsCol": "why"}
@@ -61,6 +62,19 @@ def test_a_value_is_spelt_as_the_user_knows_it(values, fact):
     rows = pd.DataFrame({"x": values, "label": [0.0, 5000.0]})
     model = TreeModel(fit(rows, task="regression"), reasonsCol="why")
     assert model.transform(rows).why[1] == [f"{fact} (+2500)"]
+
+
+def test_numbers_of_every_size_are_spelt_as_python_spells_them():
+    draw = np.random.default_rng(0)
+    numbers = draw.normal(size=4000) * 10.0 ** draw.integers(-25, 25, 4000)
+    numbers = np.concatenate([numbers, numbers.round(), [1e-4, 1e9, 1e16, -0.0, np.inf, 5e-324]])
+    scorer = fit(pd.DataFrame({"x": [0.0, 1.0], "label": [0.0, 1.0]}), task="regression").scorer
+    cells = next(scorer.encoder.chunks(pd.DataFrame({"x": numbers})))
+    amounts = np.resize(numbers[:4000], len(numbers))
+    found = reasons.reasons(scorer, cells, amounts[:, None], 1, None).to_pylist()
+    for number, amount, texts in zip(numbers.tolist(), amounts.tolist(), found, strict=True):
+        shown = format(amount, "+.0f" if 100 <= abs(amount) < 1e15 else "+.3g")
+        assert texts == [f"x = {repr(number + 0.0).removesuffix('.0')} ({shown})"]
 
 
 def test_a_value_that_the_model_does_not_list_is_quoted_from_its_own_row(monkeypatch):

@@ -43,10 +43,9 @@ class Explainer:
     ) -> pa.Array:
         if scorer.model.is_rule_set:
             texts = reasons.covering_rules(scorer, cells, answers, self._most_reasons)
-        else:
-            amounts = self._amounts(scorer, cells, answers)
-            texts = reasons.reasons(scorer, cells, amounts, self._most_reasons, given)
-        return pa.array(texts, pa.list_(pa.string()))
+            return pa.array(texts, pa.list_(pa.string()))
+        amounts = self._amounts(scorer, cells, answers)
+        return reasons.reasons(scorer, cells, amounts, self._most_reasons, given)
 
     def _amounts(self, scorer: Scorer, cells: FeatureMatrix, answers: np.ndarray) -> np.ndarray:
         if self._last is None or self._last[0] is not cells:
