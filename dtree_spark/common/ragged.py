@@ -6,19 +6,19 @@ import numpy as np
 def offsets(lengths: np.ndarray) -> np.ndarray:
     """Where each run starts, and where the last one ends."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
+    np.asarray(lengths).cumsum(out=bounds[1:])
     return bounds
 
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The positions of the given runs, one run after another."""
     bounds = offsets(lengths)
-    return np.repeat(starts - bounds[:-1], lengths) + np.arange(bounds[-1])
+    return (starts - bounds[:-1]).repeat(lengths) + np.arange(bounds[-1])
 
 
 def owners(lengths: np.ndarray) -> np.ndarray:
     """For each position, the run that it belongs to."""
-    return np.repeat(np.arange(len(lengths)), lengths)
+    return np.arange(len(lengths)).repeat(lengths)
 
 
 def sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

@@ -45,6 +45,9 @@ class Splits(NamedTuple):
 
 def _tables(tree: Tree, in_use: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     nodes = np.flatnonzero(in_use & (tree.listed_count > 0) & (tree.child_count < 255))
+    first_tabled = np.full(len(tree), -1, np.int32)
+    if not len(nodes):
+        return first_tabled, np.empty(0, np.uint8)
     first, count = tree.first_listed[nodes], tree.listed_count[nodes]
     sizes = tree.listed[first + count - 1] + 2  # the last place serves all higher codes
     starts = ragged.offsets(sizes)
@@ -54,7 +57,6 @@ def _tables(tree: Tree, in_use: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tabled[np.repeat(starts[kept], count[kept]) + tree.listed[listed]] = (
         tree.listed_branch[listed] + 1
     )
-    first_tabled = np.full(len(tree), -1, np.int32)
     first_tabled[nodes[kept]] = starts[kept]
     return first_tabled, tabled
 

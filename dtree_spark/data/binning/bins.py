@@ -63,13 +63,9 @@ class Bins(NamedTuple):
 
     def last_codes(self, features: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """The highest code that each threshold sends left; NaN where it is NaN."""
-        codes, ordered = np.full(len(features), np.nan), np.flatnonzero(~np.isnan(thresholds))
-        start, thresholds = self.starts[features[ordered]], thresholds[ordered]
-        place, last = start.copy(), self.starts[features[ordered] + 1] - 1
-        for bit in reversed(range(int((last - start).max(initial=0)).bit_length())):
-            further = np.minimum(place + (1 << bit), last)
-            place += (further - place) * (self.tops.take(further) <= thresholds)
-        codes[ordered] = place - start
+        codes = np.empty(len(features))
+        splits = read_only(features.astype(np.int64)), read_only(thresholds)
+        _find_last_codes(*splits, read_only(self.tops), read_only(self.starts), codes)
         return codes
 
     def splits(self, tree: Tree) -> Splits:
@@ -82,6 +78,27 @@ class Bins(NamedTuple):
         numbers = numbers._replace(values=read_only(numbers.values))
         _search_columns(numbers, self.tops, self.starts, places, codes)
         return codes
+
+
+@kernel
+def _find_last_codes(
+    features: np.ndarray,
+    thresholds: np.ndarray,
+    tops: np.ndarray,
+    starts: np.ndarray,
+    codes: np.ndarray,
+) -> None:
+    for split in range(len(codes)):
+        codes[split] = threshold = thresholds[split]
+        if threshold != threshold:
+            continue
+        place = start = starts[features[split]]
+        size = starts[features[split] + 1] - start
+        while size > 1:
+            half = size >> 1
+            place += half * (tops[_u(place + half)] <= threshold)
+            size -= half
+        codes[split] = place - start
 
 
 @kernel

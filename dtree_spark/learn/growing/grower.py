@@ -110,31 +110,39 @@ def _may_split(growth: Growth, nodes: np.ndarray, params: GrowerParams) -> np.nd
 def _count(
     growth: Growth, rows: Rows, nodes: np.ndarray, dense: np.ndarray, above: _Kept | None
 ) -> NodeHistograms:
-    """Where it saves work, a node's histogram is its parent's less those of its siblings."""
-    wanted = nodes[dense]
-    derived = _derivable(growth, wanted, above)
-    parents = growth["parent"][wanted[derived]]
-    family = growth.tree().children(parents)
-    heir = np.repeat(derived, growth["child_count"][parents])
-    # Siblings that need no histogram of their own are counted together, in the heir's slot.
-    own = np.isin(family, wanted)
-    direct = np.setdiff1d(np.arange(len(wanted)), derived, assume_unique=True)
-    counted = np.concatenate([wanted[direct], family[~own]])
-    histograms = rows.count(growth, counted, np.concatenate([direct, heir[~own]]), len(wanted))
-    if above is not None:
-        for slot, parent in zip(derived, above.nodes.searchsorted(parents), strict=True):
-            np.subtract(above.dense[parent], histograms[slot], out=histograms[slot])
-        for sibling, slot in zip(wanted.searchsorted(family[own]), heir[own], strict=True):
-            if sibling != slot:
-                histograms[slot] -= histograms[sibling]
-    slots = np.where(dense, np.cumsum(dense) - 1, -1)
+    histograms = _dense_histograms(growth, rows, nodes[dense], above)
+    slots = np.where(dense, dense.cumsum() - 1, -1)
     return NodeHistograms(histograms, slots, *rows.grouped_rows(nodes))
 
 
-def _derivable(growth: Growth, wanted: np.ndarray, above: _Kept | None) -> np.ndarray:
+def _dense_histograms(
+    growth: Growth, rows: Rows, wanted: np.ndarray, above: _Kept | None
+) -> np.ndarray:
+    """Where it saves work, a node's histogram is its parent's less those of its siblings."""
+    if above is None or not len(wanted) or not len(above.nodes):
+        return rows.count(growth, wanted, np.arange(len(wanted)), len(wanted))
+    derived = _derivable(growth, wanted, above)
+    parents = growth["parent"][wanted[derived]]
+    branches = growth["child_count"][parents]
+    family, heir = ragged.spans(growth["first_child"][parents], branches), derived.repeat(branches)
+    # Siblings that need no histogram of their own are counted together, in the heir's slot.
+    own, direct = _is_among(family, wanted), np.delete(np.arange(len(wanted)), derived)
+    counted = np.concatenate([wanted[direct], family[~own]])
+    histograms = rows.count(growth, counted, np.concatenate([direct, heir[~own]]), len(wanted))
+    for slot, parent in zip(derived, above.nodes.searchsorted(parents), strict=True):
+        np.subtract(above.dense[parent], histograms[slot], out=histograms[slot])
+    for sibling, slot in zip(wanted.searchsorted(family[own]), heir[own], strict=True):
+        if sibling != slot:
+            histograms[slot] -= histograms[sibling]
+    return histograms
+
+
+def _is_among(nodes: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+    return ascending.take(ascending.searchsorted(nodes), mode="clip") == nodes
+
+
+def _derivable(growth: Growth, wanted: np.ndarray, above: _Kept) -> np.ndarray:
     """Positions in `wanted`: each family's largest, if the siblings not wanted are smaller."""
-    if above is None or not len(wanted):
-        return np.empty(0, np.int64)
     parents, sizes = growth["parent"][wanted], growth["stats"][wanted, ROWS]
     by_size = np.argsort(-sizes, kind="stable")
     families, first, family = np.unique(parents[by_size], return_index=True, return_inverse=True)
@@ -142,7 +150,7 @@ def _derivable(growth: Growth, wanted: np.ndarray, above: _Kept | None) -> np.nd
     unwanted = growth["stats"][families, ROWS] - np.bincount(family, sizes[by_size])
     # A row that is divided is rounded anew in each branch, so those do not add up to the parent.
     divides = growth["saw_missing"][families] & (growth["missing"][families] < 0)
-    return largest[np.isin(families, above.nodes) & ~divides & (unwanted < sizes[largest])]
+    return largest[_is_among(families, above.nodes) & ~divides & (unwanted < sizes[largest])]
 
 
 def _split(

@@ -16,6 +16,8 @@ from dtree_spark.model.router import Splits
 from dtree_spark.model.tree import LEAF, NODE_ARRAYS, SPLIT_ARRAYS, Tree
 
 _LISTS = ("listed", "listed_branch")
+_BLANKS = {name: blank for name, (_, blank) in NODE_ARRAYS.items()} | {"cut": np.nan}
+_FIRST_ROOM = 128
 _NODE_BYTES = Tree.leaves(1, 1).nbytes
 
 
@@ -79,10 +81,13 @@ class Growth:
         self["cut"][nodes] = self.bins.last_codes(arrays["feature"], arrays["threshold"])
         self["first_child"][nodes] = self.size + ragged.offsets(branches)[:-1]
         self["first_listed"][nodes] = self.listed_size + ragged.offsets(arrays["listed_count"])[:-1]
+        added = slice(self.listed_size, self.listed_size + len(splits.listed))
         for name in _LISTS:
-            self._append(name, self.listed_size, len(splits.listed), getattr(splits, name))
-        self.listed_size += len(splits.listed)
-        parent = np.repeat(nodes, branches)
+            if added.stop > len(self._arrays[name]):
+                self._enlarge(name, added.stop)
+            self._arrays[name][added] = getattr(splits, name)
+        self.listed_size = added.stop
+        parent = nodes.repeat(branches)
         self._add_leaves(
             splits.children,
             parent=parent,
@@ -95,19 +100,20 @@ class Growth:
 
     def _add_leaves(self, stats: np.ndarray, **known: np.ndarray | int) -> None:
         check_nodes(self.size + len(stats), stats.shape[1])
-        blanks = {name: blank for name, (_, blank) in NODE_ARRAYS.items()} | {"cut": np.nan}
-        given = {"stats": stats, "weight": stats[:, WEIGHT]}
-        for name, filling in (blanks | known | given).items():
-            self._append(name, self.size, len(stats), filling)
-        self.size += len(stats)
+        added = slice(self.size, self.size + len(stats))
+        if added.stop > len(self._arrays["feature"]):
+            for name in self._arrays.keys() - _LISTS:
+                self._enlarge(name, added.stop)
+        for name, filling in (known | {"stats": stats, "weight": stats[:, WEIGHT]}).items():
+            self._arrays[name][added] = filling
+        self.size = added.stop
 
-    def _append(self, name: str, size: int, added: int, filling: object) -> None:
-        array = self._arrays[name]
-        if size + added > len(array):
-            roomier = np.empty((2 * size + added, *array.shape[1:]), array.dtype)
-            roomier[:size] = array[:size]
-            array = self._arrays[name] = roomier
-        array[size : size + added] = filling
+    def _enlarge(self, name: str, least: int) -> None:
+        """The spare places hold what a new leaf does."""
+        kept = self[name]
+        shape = max(least + len(kept), _FIRST_ROOM), *kept.shape[1:]
+        self._arrays[name] = np.full(shape, _BLANKS.get(name, 0), kept.dtype)
+        self._arrays[name][: len(kept)] = kept
 
 
 def check_nodes(nodes: int, width: int) -> None:

@@ -51,7 +51,7 @@ def feature_scores(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gain and the merit of each node's features, both shaped like `features`."""
 
-    def of_columns(columns: np.ndarray) -> np.ndarray:
+    def of_columns(columns: slice) -> np.ndarray:
         some = np.ascontiguousarray(features[:, columns], np.int32)
         luck, found = _luck(searched.paths, some, params), np.empty((2, some.size))
         for chunk in compact(counted, some, params.bins, params.layout):
@@ -62,7 +62,8 @@ def feature_scores(
     cells = searched.totals[:, ROWS].clip(max=params.bins.starts[-1] / params.bins.width).sum()
     if cells * features.shape[1] * params.layout.values < _SHARED:
         threads = 1
-    parts = np.array_split(np.arange(features.shape[1]), min(threads, features.shape[1]))
+    step = -(-features.shape[1] // threads)
+    parts = [slice(first, first + step) for first in range(0, features.shape[1], step)]
     gain, merit = np.concatenate(in_threads(of_columns, parts, threads), axis=2)
     return gain, merit
 

@@ -92,15 +92,16 @@ def _penalise(
 ) -> None:
     """By chance, each category beyond two gains about the node's impurity over its rows."""
     used = features.reshape(-1)[chunk.first : chunk.first + len(scores.gain)]
-    spare = np.diff(chunk.bounds) - 2
-    pairs = np.flatnonzero(params.bins.categorical[used] & (spare > 0))
-    stats = totals[(chunk.first + pairs) // features.shape[1]]
-    chance = spare[pairs] * params.impurity(stats) / stats[:, ROWS]
-    # A row that is drawn twice is no new evidence, which tells most where categories are small.
-    chance *= 1 + params.repeats / 2 * np.minimum(1, _FEW_ROWS * spare[pairs] / stats[:, ROWS])
+    spare = chunk.bounds[1:] - chunk.bounds[:-1] - 2
+    if not len(pairs := np.flatnonzero(params.bins.categorical[used] & (spare > 0))):
+        return
+    spare, stats = spare[pairs], totals[(chunk.first + pairs) // features.shape[1]]
+    chance = spare * params.impurity(stats) / stats[:, ROWS]
+    if params.repeats:  # a row drawn twice is no new evidence, which tells most in small categories
+        chance *= 1 + params.repeats / 2 * np.minimum(1, _FEW_ROWS * spare / stats[:, ROWS])
     merit = scores.merit[pairs] - params.category_penalty * chance
     # A few categories stay as a last resort, for an exclusive-or, unless other features are drawn.
-    few = (spare[pairs] + 2 <= EVERY_SUBSET) & (params.drawn_features == params.bins.width)
+    few = (spare + 2 <= EVERY_SUBSET) & (params.drawn_features == params.bins.width)
     last_resort = np.where(few & (merit > NO_SPLIT), 0.0, NO_SPLIT)
     scores.merit[pairs] = np.where(merit > 0, merit, last_resort)
 
