@@ -21,6 +21,7 @@ from dtree_spark.dropin.saving import folders
 from dtree_spark.dropin.stages import BoostingTrainer, Compute, Fitted, Trainer
 from dtree_spark.dropin.summary import BinarySummary, Summary
 from dtree_spark.model.aggregation import Aggregation
+from dtree_spark.model.rows.tables import is_spark
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.settings.algorithms import find_algorithm
 
@@ -247,7 +248,7 @@ class RandomForestClassifier(
 
     def _fit(self, dataset: Any) -> RandomForestClassificationModel:
         model = super()._fit(dataset)
-        model._training = dataset if hasattr(type(dataset), "sparkSession") else None
+        model._training = dataset if is_spark(dataset) else None
         return model
 
 

@@ -10,6 +10,7 @@ from dtree_spark.cli.flags import flag
 from dtree_spark.cli.options import Paths, TableOptions
 from dtree_spark.cli.training import find_column
 from dtree_spark.common import storage
+from dtree_spark.model.rows.tables import is_spark
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.evaluation import evaluate_parts
 lazy from dtree_spark.tables.text.cells import fold_name
@@ -31,7 +32,7 @@ class TestOptions(TableOptions):
 def evaluate_table(predictor: Predictor, table: Any, weight: str | None = None) -> Evaluation:
     """On a DataFrame, or on batches."""
     more: Iterator[pd.DataFrame] = iter(())
-    if not hasattr(table, "sparkSession"):
+    if not is_spark(table):
         more = (batch.to_pandas(types_mapper=pd.ArrowDtype) for batch in table)
         table = next(more)
     meant = predictor.model.settings.get("weightCol") if weight is None else weight

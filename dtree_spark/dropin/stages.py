@@ -20,6 +20,7 @@ from dtree_spark.dropin.validation import UnmarkedSample
 from dtree_spark.learn.fit import fit
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
+from dtree_spark.model.rows.tables import is_spark
 from dtree_spark.model.scorer import Scorer
 from dtree_spark.predictor import Predictor
 from dtree_spark.spark.fitting import Fitting
@@ -200,6 +201,6 @@ class Fitted(_Stage):
         return [out._replace(name=name) for out in possible if (name := self._value(out.name))]
 
     def _transform(self, dataset: Any) -> Any:
-        if not transform.is_spark(dataset):
+        if not is_spark(dataset):
             return transform.score_here(dataset, self._scorer, self._outputs())
         return transform.score(dataset, self._scorer.model, self._outputs())

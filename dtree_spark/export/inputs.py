@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable
 
 from dtree_spark.common.errors import DTreeError
-from dtree_spark.model.columns import Column
+from dtree_spark.model.columns import EPOCH, Column
 from dtree_spark.model.model import Model
 
-EPOCH = dt.datetime(1970, 1, 1)
 MICROSECOND = dt.timedelta(microseconds=1)
 MOST_NODES = 5_000_000
+_EXACT_INTEGERS = 2**53
 
 
 def refusal(format: str, reason: str, remedy: str) -> DTreeError:
@@ -35,6 +35,17 @@ def input_columns(model: Model, format: str) -> dict[int, Column]:
             reason = f"it ignores the spaces that pad {column.name!r}"
             raise refusal(format, reason, "Trim that column before training")
     return columns
+
+
+def category_doubles(column: Column, format: str) -> list[float]:
+    """The doubles that stand for the categories of a column that is not text."""
+    ordered = Column(column.name, column.type, zone=column.zone)
+    doubles = [ordered.encode_one(value) for value in column.categories or ()]
+    is_long = column.is_integer and max(map(abs, doubles), default=0) >= _EXACT_INTEGERS
+    if is_long or len(set(doubles)) < len(doubles):
+        reason = f"doubles cannot tell the categories of {column.name!r} apart"
+        raise refusal(format, reason, "Cast that column to text before training")
+    return doubles
 
 
 def check_size(nodes: int, format: str) -> None:

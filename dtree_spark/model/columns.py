@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from dtree_spark.common.errors import DTreeError
 
 UNSEEN = -1.0  # the code of a category that training did not meet
-_EPOCH = dt.datetime(1970, 1, 1)
+EPOCH = dt.datetime(1970, 1, 1)
 _TRUTHS = {"true": True, "false": False}
 _PLAIN_TYPES = {
     "string": pa.string(),
@@ -178,7 +178,7 @@ class Column:
             return number
         try:
             if self.type == "date":
-                return _EPOCH.date() + dt.timedelta(days=math.floor(number))
+                return EPOCH.date() + dt.timedelta(days=math.floor(number))
             return pa.scalar(math.floor(number), pa.timestamp("us", self.zone)).as_py()
         except OverflowError:  # Python's years end at 9999, and Spark's do not
             return number

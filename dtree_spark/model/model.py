@@ -67,6 +67,11 @@ class Model:
         """Each feature's number of categories, and a last 0 that a leaf's feature finds."""
         return np.array([*(len(column.categories or ()) for column in self.features), 0])
 
+    @property
+    def name_endings(self) -> list[str]:
+        """With several labels, the name of an output ends in `_` and the label's."""
+        return [f"_{label.name}" * (len(self.labels) > 1) for label in self.labels]
+
     def leaf_values(self, tree: Tree) -> np.ndarray:
         return tree.leaf_values(self.outputs)
 

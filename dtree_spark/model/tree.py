@@ -88,8 +88,14 @@ class Tree:
 
     def empty_leaves(self, arities: np.ndarray) -> np.ndarray:
         """For each node, the branches of a multiway split that no training row took."""
-        multiway = (self.feature >= 0) & np.isnan(self.threshold) & (self.otherwise == STOP)
-        return np.where(multiway, arities[self.feature] - self.listed_count, 0)
+        return np.where(self._is_multiway(), arities[self.feature] - self.listed_count, 0)
+
+    def can_answer(self) -> np.ndarray:
+        """For each node, whether a row can end there: at a leaf, or at a split that it stops at."""
+        return (self.feature < 0) | (self.missing == STOP) | self._is_multiway()
+
+    def _is_multiway(self) -> np.ndarray:
+        return (self.feature >= 0) & np.isnan(self.threshold) & (self.otherwise == STOP)
 
     def children(self, nodes: np.ndarray) -> np.ndarray:
         return ragged.spans(self.first_child[nodes], self.child_count[nodes])

@@ -22,7 +22,7 @@ from dtree_spark.evaluation.metrics import Outcome, Sums, outcomes
 from dtree_spark.learn.fit import Training
 from dtree_spark.model.columns import Column
 from dtree_spark.model.model import Model
-from dtree_spark.model.rows.tables import as_pandas
+from dtree_spark.model.rows.tables import as_pandas, is_spark
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.parameters import GAIN_SETTINGS, Settings
 from dtree_spark.spark.opening import job_scope, open_table
@@ -122,7 +122,7 @@ def open_training(table: Any, settings: Settings, will_draw: bool = True) -> Ite
 def checked_table(table: Any) -> Any:
     """As a Spark or a pandas DataFrame."""
     table = as_pandas(table)
-    if not isinstance(table, pd.DataFrame) and not hasattr(table, "sparkSession"):
+    if not isinstance(table, pd.DataFrame) and not is_spark(table):
         raise DTreeError(
             f"Cannot test on a {type(table).__name__}.",
             "Give a Spark, pandas, Polars or Arrow table.",

@@ -10,6 +10,7 @@ from pyspark.ml import Model
 from pyspark.ml.util import MLReadable, MLWritable
 
 from dtree_spark.model.decision import named_costs
+from dtree_spark.model.rows.tables import is_spark
 from dtree_spark.predictor import Predictor
 from dtree_spark.settings.algorithms import find_algorithm
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS, Settings
@@ -115,13 +116,13 @@ class TreeModel(Declared, Model, MLReadable, MLWritable):
         is_usual = (
             names["predictionCol"] == "prediction" or names["probabilityCol"] == "probability"
         )
-        if not transform.is_spark(dataset) or len(self.predictor.model.labels) > 1:
+        if not is_spark(dataset) or len(self.predictor.model.labels) > 1:
             return False
         is_wanted = is_usual and bool(names["probabilityCol"])
         return is_wanted and "rawprediction" not in map(str.lower, dataset.columns)
 
     def _transform(self, dataset: Any) -> Any:
-        if not transform.is_spark(dataset):
+        if not is_spark(dataset):
             return transform.score_here(dataset, self.predictor.scorer, self._outputs(dataset))
         return transform.score(dataset, self.predictor.model, self._outputs(dataset))
 

@@ -11,7 +11,7 @@ from dtree_spark.common import progress
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.data.frames import FrameSource
 from dtree_spark.data.source import TableSource
-from dtree_spark.model.rows.tables import as_pandas
+from dtree_spark.model.rows.tables import as_pandas, is_spark
 lazy from dtree_spark.spark import failures, platform
 lazy from dtree_spark.spark.dataframes.scope import Scope
 lazy from dtree_spark.spark.dataframes.source import SparkSource
@@ -22,7 +22,7 @@ def open_table(table: Any) -> Iterator[TableSource]:
     with contextlib.ExitStack() as stack:
         if isinstance(table := as_pandas(table), pd.DataFrame):
             table = FrameSource.from_pandas(table)
-        elif hasattr(table, "sparkSession"):
+        elif is_spark(table):
             table = SparkSource(table, stack.enter_context(job_scope(table.sparkSession)))
         elif not isinstance(table, TableSource):
             raise DTreeError(

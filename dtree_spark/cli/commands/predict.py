@@ -18,6 +18,7 @@ from dtree_spark.cli.flags import Group, flag
 from dtree_spark.cli.options import TableOptions, check_apart
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.storage import local_path
+from dtree_spark.model.rows.tables import is_spark
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS
 lazy from dtree_spark.evaluation.drift import Drift
 lazy from dtree_spark.model.model import Model
@@ -63,7 +64,7 @@ def run(options: Options) -> None:
         return name not in _used(options.predictor.model)
 
     def score(table: Any) -> None:
-        write = _write_on_spark if hasattr(table, "sparkSession") else _write_here
+        write = _write_on_spark if is_spark(table) else _write_here
         drift = write(table, options.predictor, names, output)
         log.info("Wrote %s rows to %s", f"{drift.rows:,}", options.output)
         for note in drift.notes():

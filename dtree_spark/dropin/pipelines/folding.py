@@ -13,6 +13,7 @@ from dtree_spark.common.errors import DTreeError
 from dtree_spark.dropin.pipelines.crossing import MLLIB_MODELS, best_of, from_mllib
 from dtree_spark.dropin.pipelines.derived import Columns, Derived
 from dtree_spark.dropin.stages import Fitted
+from dtree_spark.export.inputs import raw_column
 from dtree_spark.model.columns import Column
 from dtree_spark.model.matrix import FeatureMatrix
 from dtree_spark.model.model import Model
@@ -98,7 +99,9 @@ class _Folder:
         self.raw = {each.raw.name: self.raw[each.raw.name] for each in self.sources}
 
     def fold(self) -> Model:
-        trees = tuple(map(self._fold_tree, self.model.trees))
+        places = {name: at for at, name in enumerate(self.raw)}
+        features = np.array([*(places[each.raw.name] for each in self.sources), -1], np.int32)
+        trees = tuple(self._fold_tree(tree, features) for tree in self.model.trees)
         self._check_fills()
         return replace(self.model, features=tuple(self.raw.values()), trees=trees, vector=None)
 
@@ -111,9 +114,7 @@ class _Folder:
             return source.by_category(len(feature.categories or ()))
         return source._replace(raw=replace(feature, name=source.raw.name))
 
-    def _fold_tree(self, tree: Tree) -> Tree:
-        places = {name: at for at, name in enumerate(self.raw)}
-        features = np.array([*(places[each.raw.name] for each in self.sources), -1], np.int32)
+    def _fold_tree(self, tree: Tree, features: np.ndarray) -> Tree:
         changed = ("threshold", "missing", "saw_missing", "otherwise", "listed_count")
         folded = replace(tree, **{name: getattr(tree, name).copy() for name in changed})
         runs = [np.split(each, tree.first_listed[1:]) for each in (tree.listed, tree.listed_branch)]
@@ -153,9 +154,7 @@ class _Folder:
         self, stumps: Splits, nodes: np.ndarray, feature: int, numbers: np.ndarray
     ) -> np.ndarray:
         """[node, number] of the branch that the router takes."""
-        column = self.model.features[feature]
-        if self.model.vector and column.categories:
-            column = Column(column.name, "int", tuple(range(len(column.categories))))
+        column = raw_column(self.model, feature)
         cells = FeatureMatrix.dense(np.array([[column.encode_one(x)] for x in numbers.tolist()]))
         rows = np.tile(np.arange(len(numbers), dtype=np.int32), len(nodes))
         starts = np.repeat(nodes, len(numbers)).astype(np.int32)

@@ -113,8 +113,9 @@ class Estimator(BaseEstimator):
         return [f"feature {at}" if is_sparse else f"x{at}" for at in range(self.n_features_in_)]
 
     def _labels(self, y: Any, taken: list[str]) -> dict[str, Any]:
-        names = list(getattr(tables.as_pandas(y), "columns", [getattr(y, "name", None)]))
-        y = check_array(tables.as_pandas(y), ensure_2d=False, dtype=None, input_name="y")
+        y = tables.as_pandas(y)
+        names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+        y = check_array(y, ensure_2d=False, dtype=None, input_name="y")
         is_wide = (
             y.ndim == 2 and y.shape[1] > 1 and self.__sklearn_tags__().target_tags.multi_output
         )

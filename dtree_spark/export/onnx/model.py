@@ -10,25 +10,23 @@ from typing import Any
 import numpy as np
 
 from dtree_spark.export.exits import exits, with_cuts
-from dtree_spark.export.inputs import check_names, input_columns, refusal
+from dtree_spark.export.inputs import category_doubles, check_names, input_columns, refusal
 from dtree_spark.export.onnx.graph import DOUBLE, Graph, describe, onnx
 from dtree_spark.export.onnx.trees import votes_of
 from dtree_spark.model.columns import UNSEEN, Column, json_value
 from dtree_spark.model.decision import Decision
 from dtree_spark.model.model import Model
 
-_EXACT_INTEGERS = 2**53
-
 
 def to_onnx(model: Model) -> Any:
     columns = input_columns(model, "ONNX")
-    endings = [f"_{label.name}" * (len(model.labels) > 1) for label in model.labels]
+    endings = model.name_endings
     kinds = ["prediction", "probability"][: 1 + model.is_classifier]
     names = [column.name for column in columns.values()]
     names += [kind + ending for ending in endings for kind in kinds]
     check_names(names, "ONNX")
     for feature, column in columns.items():
-        _check_categories(model, feature, column)
+        _check_empty_text(model, feature, column)
     graph, outputs, facts = Graph(names), [], {}
     cells = graph.add("Concat", *(_encode(graph, each) for each in columns.values()), axis=1)
     answers = _answers(graph, model, cells, {at: place for place, at in enumerate(columns)})
@@ -55,26 +53,14 @@ def _describe_input(column: Column) -> Any:
     return describe(column.name, float, 1, meaning=f"{meaning}; NaN if missing")
 
 
-def _check_categories(model: Model, feature: int, column: Column) -> None:
-    if column.type != "string":
-        keys = _numbers(column)
-        is_long = column.is_integer and np.abs(keys).max(initial=0) >= _EXACT_INTEGERS
-        if is_long or len(set(keys.tolist())) < len(keys):
-            reason = f"doubles cannot tell the categories of {column.name!r} apart"
-            raise refusal("ONNX", reason, "Cast that column to text before training")
-    elif (code := column.encode_one("")) > 0:
+def _check_empty_text(model: Model, feature: int, column: Column) -> None:
+    if column.type == "string" and (code := column.encode_one("")) > 0:
         for tree in model.trees:
             for node in np.flatnonzero(tree.feature == feature).tolist():
                 ways = (condition for condition, _ in exits(tree, node))
                 if any(((code in c.codes) != c.negated) != c.takes_missing for c in ways):
                     reason = f"it tells an empty {column.name!r} from a missing one"
                     raise refusal("ONNX", reason, "Replace empty texts before training")
-
-
-def _numbers(column: Column) -> np.ndarray:
-    """The doubles that stand for a column's categories."""
-    ordered = Column(column.name, column.type, zone=column.zone)
-    return np.array([ordered.encode_one(value) for value in column.categories or ()])
 
 
 def _encode(graph: Graph, column: Column) -> str:
@@ -92,7 +78,7 @@ def _encode(graph: Graph, column: Column) -> str:
     value = column.name
     if column.type == "float":
         value = graph.add("Cast", graph.add("Cast", value, to=onnx.TensorProto.FLOAT), to=DOUBLE)
-    table = {"keys_tensor": _numbers(column), "values_tensor": codes}
+    table = {"keys_tensor": np.array(category_doubles(column, "ONNX")), "values_tensor": codes}
     coded = graph.add("LabelEncoder", value, **table, **unseen) if len(codes) else value
     return graph.add("Where", graph.add("IsNaN", value), value, coded)
 

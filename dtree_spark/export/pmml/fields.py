@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from dtree_spark.export.inputs import last_time, refusal
+from dtree_spark.export.inputs import category_doubles, last_time, refusal
 from dtree_spark.export.pmml.markup import apply, block, constant, element, field, spell, text
 from dtree_spark.model.columns import Column
 from dtree_spark.views.conditions import Condition
@@ -18,13 +18,8 @@ _FITS_AN_ARRAY = re.compile(r'[^"\\\t\r\n]+')  # whose quoting programs read in 
 def data_type(column: Column) -> str:
     if column.categories is None or column.type in _TYPES:
         return _TYPES.get(column.type, "double")
-    values = column.categories
-    if column.is_integer and all(abs(value) < 2**31 for value in values):
+    if max(map(abs, category_doubles(column, "PMML")), default=0) < 2**31 and column.is_integer:
         return "integer"
-    is_long = column.is_integer and any(abs(value) >= 2**53 for value in values)
-    if is_long or len({*map(float, values)}) < len(values):
-        reason = f"its numbers cannot tell the categories of {column.name!r} apart"
-        raise refusal("PMML", reason, "Cast that column to text before training")
     return "float" if column.type == "float" else "double"
 
 

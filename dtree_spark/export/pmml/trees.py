@@ -10,7 +10,7 @@ from dtree_spark.export.exits import exits, parts
 from dtree_spark.export.pmml.fields import Feature, schema
 from dtree_spark.export.pmml.markup import apply, block, derived, element, field, start
 from dtree_spark.model.columns import Column
-from dtree_spark.model.tree import STOP, Tree
+from dtree_spark.model.tree import Tree
 
 type Features = dict[int, Feature]
 
@@ -66,8 +66,7 @@ def blended(features: Features, tree: Tree, votes: np.ndarray) -> tuple[dict[str
 def _without_needless_splits(tree: Tree) -> Tree:
     """Most of a tree adds nothing to one class of many."""
     values, is_constant = tree.values[:, 0], tree.feature < 0
-    may_stop = (tree.missing == STOP) | (np.isnan(tree.threshold) & (tree.otherwise == STOP))
-    parents = tree.parents()
+    may_stop, parents = tree.can_answer(), tree.parents()
     for level in list(tree.levels())[:0:-1]:
         above = parents[level]
         first = np.where(may_stop[above], values[above], values[tree.first_child[above]])

@@ -11,8 +11,8 @@ import numpy as np
 from sqlglot import exp
 
 from dtree_spark.common.errors import DTreeError, suggestion
-from dtree_spark.export.inputs import EPOCH, MICROSECOND, last_time, raw_column
-from dtree_spark.model.columns import Column
+from dtree_spark.export.inputs import MICROSECOND, last_time, raw_column
+from dtree_spark.model.columns import EPOCH, Column
 from dtree_spark.model.model import Model
 from dtree_spark.views.conditions import Condition
 

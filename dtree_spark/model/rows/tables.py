@@ -10,6 +10,11 @@ lazy import pandas as pd
 from dtree_spark.common.errors import DTreeError
 
 
+def is_spark(table: Any) -> bool:
+    """Asks the type, since pandas would offer a column of that name as an attribute."""
+    return hasattr(type(table), "sparkSession")
+
+
 def as_arrow(table: Any) -> Any:
     """A Polars or Arrow table as an Arrow table. Anything else is given back."""
     if isinstance(table, pa.Table | pa.RecordBatch):

@@ -39,9 +39,8 @@ class Output(NamedTuple):
 
 
 def named(model: Model, names: dict[str, Any]) -> list[Output]:
-    """By the keys of OUTPUT_COLUMNS. With several labels, a name ends in `_` and the label's."""
-    outputs = []
-    endings = [f"_{label.name}" * (len(model.labels) > 1) for label in model.labels]
+    """By the keys of OUTPUT_COLUMNS."""
+    outputs, endings = [], model.name_endings
     for output, (label, ending) in enumerate(zip(model.labels, endings, strict=True)):
         if name := names["predictionCol"]:
             outputs.append(prediction(name + ending, model, output))

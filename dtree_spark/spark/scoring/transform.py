@@ -61,10 +61,6 @@ def score(frame: DataFrame, model: Model, outputs: Sequence[Output]) -> DataFram
     return scored.toDF(*frame.columns, *(o.name for o in outputs)) if fed.is_renamed else scored
 
 
-def is_spark(table: Any) -> bool:
-    return hasattr(type(table), "sparkSession")
-
-
 def score_here(table: Any, scorer: Scorer, outputs: Sequence[Output]) -> Any:
     """A pandas, Polars or Arrow table, as one of its own kind."""
     rows = tables.as_arrow(table)

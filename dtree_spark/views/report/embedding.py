@@ -14,7 +14,7 @@ from dtree_spark.model.aggregation import Aggregation
 from dtree_spark.model.columns import Column
 from dtree_spark.model.contributions import require_additive
 from dtree_spark.model.model import Model
-from dtree_spark.model.tree import STOP, Tree
+from dtree_spark.model.tree import Tree
 from dtree_spark.views import boosting, words
 from dtree_spark.views.outline import Outline
 
@@ -117,9 +117,7 @@ def _trees(model: Model, most_bytes: float) -> str:
 def _tree(model: Model, number: int) -> dict[str, Any]:
     """Arrays by node, named as in `Tree`, which parse faster than an object for each node."""
     tree, aggregation = model.trees[number], model.aggregation
-    is_multiway = np.isnan(tree.threshold) & (tree.otherwise == STOP)
-    can_answer = (tree.feature < 0) | (tree.missing == STOP) | is_multiway
-    terms = aggregation.terms(number, model.leaf_values(tree)) * can_answer[:, None]
+    terms = aggregation.terms(number, model.leaf_values(tree)) * tree.can_answer()[:, None]
     return {name: getattr(tree, name).tolist() for name in _COPIED} | {
         "threshold": [
             None if math.isnan(cut) else _as_typed(model.features[feature], cut)
