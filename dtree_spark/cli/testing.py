@@ -10,7 +10,7 @@ from dtree_spark.cli.flags import flag
 from dtree_spark.cli.options import Paths, TableOptions
 from dtree_spark.cli.training import find_column
 from dtree_spark.common import storage
-from dtree_spark.model.rows.tables import is_spark
+lazy from dtree_spark.model.rows.tables import is_spark
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.evaluation import evaluate_parts
 lazy from dtree_spark.tables.text.cells import fold_name

@@ -18,10 +18,10 @@ from dtree_spark.cli.flags import Group, flag
 from dtree_spark.cli.options import TableOptions, check_apart
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.storage import local_path
-from dtree_spark.model.rows.tables import is_spark
 from dtree_spark.settings.parameters import OUTPUT_COLUMNS
 lazy from dtree_spark.evaluation.drift import Drift
 lazy from dtree_spark.model.model import Model
+lazy from dtree_spark.model.rows.tables import is_spark
 lazy from dtree_spark.predictor import Predictor
 lazy from dtree_spark.spark.dataframes import sql
 lazy from dtree_spark.spark.fitted import TreeModel
