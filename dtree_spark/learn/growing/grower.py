@@ -123,8 +123,8 @@ def _dense_histograms(
         return rows.count(growth, wanted, np.arange(len(wanted)), len(wanted))
     derived = _derivable(growth, wanted, above)
     parents = growth["parent"][wanted[derived]]
-    branches = growth["child_count"][parents]
-    family, heir = ragged.spans(growth["first_child"][parents], branches), derived.repeat(branches)
+    family = growth.tree().children(parents)
+    heir = derived.repeat(growth["child_count"][parents])
     # Siblings that need no histogram of their own are counted together, in the heir's slot.
     own, direct = _is_among(family, wanted), np.delete(np.arange(len(wanted)), derived)
     counted = np.concatenate([wanted[direct], family[~own]])
