@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
-# On tables this small, the optimising compiler costs more than it saves.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+from tests.jvm import QUICK_JVM, SHARED_CLASSES
 
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+os.environ["SPARK_SUBMIT_OPTS"] = SHARED_CLASSES  # for the JVMs that the command starts
 os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_ALLOW_FILE_STORE": "true"}
 
 

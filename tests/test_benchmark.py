@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-from tests.conftest import QUICK_JVM
+from tests.jvm import QUICK_JVM
 
 ROOT = Path(__file__).resolve().parents[1]
 

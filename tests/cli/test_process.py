@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyspark
 import pytest
 
 from dtree_spark.cli import configured, session
+from tests.jvm import JARS, QUICK_JVM, SPARK_HOME
 
 ROOT = Path(__file__).resolve().parents[2]
 ON_SPARK = ("--local-memory-in-mb", "0")
@@ -75,10 +75,11 @@ def test_a_local_spark_reads_large_text_without_noise_and_leaves_nothing_behind(
 def test_the_jobs_run_under_spark_submit_with_the_example_configuration(tmp_path):
     def submit(job, *arguments):
         done = run(
-            Path(pyspark.__file__).parent / "bin/spark-submit",
-            *("--master", "local[2]", ROOT / "jobs" / job, *arguments),
+            SPARK_HOME / "bin/spark-submit",
+            *("--master", "local[2]", "--driver-class-path", JARS, ROOT / "jobs" / job, *arguments),
             cwd=tmp_path,
             SPARK_CONF_DIR=str(ROOT / "conf"),
+            SPARK_SUBMIT_OPTS=QUICK_JVM,
             SPARK_LOCAL_IP="127.0.0.1",
             PYSPARK_PYTHON=sys.executable,
             PYSPARK_DRIVER_PYTHON=sys.executable,

@@ -9,14 +9,12 @@ import sys
 import sysconfig
 import time
 import venv
+import zipfile
 from pathlib import Path
 
-import pyspark
+from tests.jvm import JARS, QUICK_JVM, SPARK_HOME
 
 ROOT = Path(__file__).resolve().parents[2]
-SPARK_HOME = Path(pyspark.__file__).parent
-# These JVMs live for seconds, so only their start-up counts.
-_QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 
 
 class Site:
@@ -38,8 +36,10 @@ class Site:
             "spark.local.dir": folder / "scratch",
             "spark.sql.warehouse.dir": folder / "warehouse",
             "spark.sql.shuffle.partitions": 2,
-            "spark.driver.defaultJavaOptions": _QUICK_JVM,
-            "spark.executor.defaultJavaOptions": _QUICK_JVM,
+            "spark.driver.extraClassPath": JARS,
+            "spark.executor.extraClassPath": JARS,
+            "spark.driver.defaultJavaOptions": QUICK_JVM,
+            "spark.executor.defaultJavaOptions": QUICK_JVM,
             "spark.hadoop.fs.viewfs.mounttable.test.link./data": (folder / "viewfs").as_uri(),
             **dict(settings),
         }
@@ -51,7 +51,8 @@ class Site:
             "SPARK_HOME": str(SPARK_HOME),
             "SPARK_CONF_DIR": str(folder / "conf"),
             "SPARK_LOCAL_IP": "127.0.0.1",
-            "SPARK_DAEMON_JAVA_OPTS": _QUICK_JVM,
+            "SPARK_DAEMON_CLASSPATH": JARS,
+            "SPARK_DAEMON_JAVA_OPTS": QUICK_JVM,
             "PYSPARK_DRIVER_PYTHON": sys.executable,
             "PYSPARK_PYTHON": str(self.python("libraries", *self.libraries)),
         }
@@ -157,4 +158,6 @@ def zipped_package(folder):
     subprocess.run(
         [sys.executable, "-m", "zipfile", "-c", archive, ROOT / "dtree_spark"], check=True
     )
+    with zipfile.PyZipFile(archive, "a") as zipped:  # or each new worker would compile the source
+        zipped.writepy(ROOT / "dtree_spark")
     return str(archive)
