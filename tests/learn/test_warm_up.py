@@ -1,9 +1,12 @@
 import logging
 import threading
 
+import numba
 import pytest
 
 from dtree_spark.learn import warm_up
+from dtree_spark.learn.histograms import compact
+from dtree_spark.learn.splitting import search
 from dtree_spark.settings.parameters import Settings
 
 
@@ -28,3 +31,19 @@ def test_a_process_warms_each_kind_of_fit_up_once(monkeypatch):
         if "warm-up" in thread.name:
             thread.join()
     assert sorted(fitted, key=str) == [None, "entropy"]
+
+
+@pytest.mark.parametrize(
+    ("module", "name"), [(compact, "_compact"), (search, "_score_cuts"), (search, "_score_subsets")]
+)
+def test_a_fit_needs_one_compiled_form_of_each_large_kernel(module, name, monkeypatch):
+    """An array that is only sometimes read-only costs a new host seconds."""
+    kernel, signatures = getattr(module, name), set()
+
+    def watched(*arguments):
+        signatures.add(numba.typeof(arguments))
+        return kernel(*arguments)
+
+    monkeypatch.setattr(module, name, watched)
+    warm_up.fit_toy_table(Settings.of())
+    assert len(signatures) == 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dtree_spark.common import ragged
-from dtree_spark.common.jit import helper, inlined, kernel, lowest_bit
+from dtree_spark.common.jit import helper, inlined, kernel, lowest_bit, read_only
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.histograms.dense import GroupedRows, add_entry
 from dtree_spark.learn.histograms.stats_layout import ROWS, VALUES, WEIGHT, Reading, StatsLayout
@@ -82,7 +82,7 @@ def compact(
     room = widest + 1 + _COMPACT_NUMBERS // layout.width
     bounds, codes = np.zeros(min(room, features.size) + 1, np.int64), np.empty(room, np.int32)
     chunk = CompactHistograms(0, bounds, codes, np.empty((room, layout.width)))
-    features = np.ascontiguousarray(features, np.int32)
+    features = read_only(features.astype(np.int32, copy=False))
     while chunk.first < features.size:
         pairs = _compact(counted, features, bins.starts, layout.reading, scratch, by_feature, chunk)
         end = bounds[pairs]

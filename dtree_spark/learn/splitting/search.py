@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dtree_spark.common.jit import inlined, kernel
+from dtree_spark.common.jit import inlined, kernel, read_only
 from dtree_spark.data.binning.bins import Bins
 from dtree_spark.learn.histograms.compact import CompactHistograms
 from dtree_spark.learn.histograms.stats_layout import ROWS
@@ -64,7 +64,7 @@ def score(
     pairs, cells, bins, splits = len(chunk.bounds) - 1, len(chunk.codes), params.bins, params.split
     scores = Scores(np.full(pairs, NO_SPLIT), np.full(pairs, NO_SPLIT), np.empty(cells, np.int32))
     node = np.zeros((NODE_ROWS, params.layout.width))
-    used = features.reshape(-1), features.shape[1], bins.categorical
+    used = read_only(features.reshape(-1)), features.shape[1], bins.categorical
     scratch = np.empty(cells, np.uint32), np.empty(cells)
     totals, _, bounds = searched
     directions = np.empty(0) if params.directions is None else params.directions
