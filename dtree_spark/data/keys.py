@@ -18,7 +18,6 @@ from dtree_spark.data import hashing
 from dtree_spark.data.binning.blocks import Block, runs
 from dtree_spark.data.binning.sample import WHOLE_ROWS
 from dtree_spark.data.binning.table import BinnedTable
-from dtree_spark.data.partitions import LocalPartitions
 from dtree_spark.model.matrix import FeatureMatrix
 
 _BUCKET_ROWS = 4_000_000  # a task remembers a hash and a count for each distinct row
@@ -35,8 +34,7 @@ def with_keys(table: BinnedTable, seed: int) -> BinnedTable:
         return replace(table, blocks=table.blocks.map(partial(_key_by_group, seed, few)))
     key_all = partial(_key_by_rank, seed, grouped) if small else partial(_key_by_hash, seed)
     if table.is_local:
-        blocks = list(key_all(table.blocks.collect()))
-        return replace(table, blocks=LocalPartitions.of(blocks, table.blocks.cores))
+        return table.in_memory(list(key_all(table.blocks.collect())))
     cores = table.blocks.cores
     buckets = 1 if small else cores * (1 + table.rows // (_BUCKET_ROWS * cores))
     wide = np.flatnonzero(table.bins.sizes > 256)

@@ -39,6 +39,24 @@ class Block(NamedTuple):
 
 
 _PER_ROW = ("labels", "weights", "keys", "marked")
+_ROWS_WORTH_A_THREAD = 50_000
+
+
+def share_evenly(blocks: Sequence[Block], threads: int) -> list[list[Block]]:
+    """About as many rows for each thread, since a pass waits for the last of them."""
+    total = sum(block.height for block in blocks)
+    share = -(-total // max(1, min(threads, max(len(blocks), total // _ROWS_WORTH_A_THREAD))))
+    parts, given, slack = [list[Block]()], 0, share // 16
+    for block in blocks:
+        while block.height > (room := len(parts) * share - given) + slack:
+            if room > slack:
+                head, rest = map(block.take, np.split(np.arange(block.height), [room]))
+                parts[-1].append(head._replace(fingerprint=block.fingerprint))
+                block, given = rest, given + room
+            parts.append([])
+        parts[-1].append(block)
+        given += block.height
+    return parts
 
 
 def runs[Item](

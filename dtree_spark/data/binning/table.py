@@ -7,7 +7,7 @@ from typing import Any
 from dtree_spark.common.errors import DTreeError
 from dtree_spark.common.threads import local_cores
 from dtree_spark.data.binning.bins import Bins
-from dtree_spark.data.binning.blocks import Block
+from dtree_spark.data.binning.blocks import Block, share_evenly
 from dtree_spark.data.binning.summary import Summary
 from dtree_spark.data.partitions import History, LocalPartitions, Partitions, Task
 from dtree_spark.data.roles import Roles
@@ -52,7 +52,11 @@ class BinnedTable:
         blocks = self.blocks.collect()
         self._verify(sum(block.fingerprint for block in blocks))
         self.blocks.release()
-        return replace(self, blocks=LocalPartitions.of(blocks, self.threads))
+        return self.in_memory(blocks)
+
+    def in_memory(self, blocks: list[Block]) -> BinnedTable:
+        parts = share_evenly(blocks, self.threads)
+        return replace(self, blocks=LocalPartitions(parts, self.threads))
 
     def aggregate[Part](
         self,
