@@ -1,12 +1,15 @@
-"""Options that make the tests' JVMs start quickly. Run as a module, it archives Spark's classes.
+"""Makes Spark start quickly in tests. Run as a module, it prepares the installed PySpark for that.
 
-A JVM that maps the archive starts in half the time. One that finds none does without.
+A JVM that maps an archive of Spark's classes starts in half the time. One without it still works.
 """
 
+import importlib.util
+import marshal
 import os
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import pyspark
@@ -34,7 +37,18 @@ Pipeline(stages=stages).fit(rows).save("model")
 PipelineModel.load("model").transform(rows).groupBy("prediction").count().collect()
 """
 
-if __name__ == "__main__" and not _ARCHIVE.exists():
+
+def _compile_pyspark():
+    """Workers import PySpark from a zip of its source, and so each would compile it anew."""
+    unchecked = importlib.util.MAGIC_NUMBER + b"\1" + bytes(11)  # the header of PEP 552
+    with zipfile.ZipFile(SPARK_HOME / "python/lib/pyspark.zip", "a") as zipped:
+        for name in zipped.namelist():
+            if name.endswith(".py") and "/tests/" not in name:
+                code = compile(zipped.read(name), name, "exec", dont_inherit=True)
+                zipped.writestr(f"{name}c", unchecked + marshal.dumps(code))
+
+
+def _archive_classes():
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "job.py").write_text(_LOADS_THE_USUAL_CLASSES)
         options = "--master", "local[1]", "--conf", "spark.ui.enabled=false"
@@ -47,3 +61,8 @@ if __name__ == "__main__" and not _ARCHIVE.exists():
             capture_output=True,
             check=True,
         )
+
+
+if __name__ == "__main__" and not _ARCHIVE.exists():
+    _compile_pyspark()
+    _archive_classes()

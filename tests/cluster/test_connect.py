@@ -18,5 +18,6 @@ def test_a_client_trains_scores_saves_and_loads(tmp_path):
 def test_a_restricted_platform(tmp_path):
     site = Site(tmp_path, {"spark.python.worker.reuse": "false"})
     (tmp_path / "temporary").mkdir()
-    with connect_server(site, "local[2,2]", TMPDIR=tmp_path / "temporary") as url:
+    # Every task compiles its kernels, so they are not optimised.
+    with connect_server(site, "local[2,2]", TMPDIR=tmp_path / "temporary", NUMBA_OPT=0) as url:
         site.run_tests("restricted.py", TEST_SERVER=url, TEST_TEMPORARY=tmp_path / "temporary")

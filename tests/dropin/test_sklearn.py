@@ -36,7 +36,9 @@ def few_trees(name, parameter="n_estimators"):
 
 @pytest.mark.parametrize("name", ours.__all__)
 def test_scikit_learn_s_own_checks_pass(name):
-    results = check_estimator(getattr(ours, name)(**few_trees(name)), on_fail=None)
+    settings = dict.fromkeys(few_trees(name), 4)
+    settings |= {"learning_rate": 0.5} if "Gradient" in name else {}  # some checks want a good fit
+    results = check_estimator(getattr(ours, name)(**settings), on_fail=None)
     assert len(results) > 50
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
