@@ -2,16 +2,13 @@
 
 import doctest
 import re
-from pathlib import Path
 
-import pyspark
 import pytest
 from pyspark.ml import classification, regression
 from pyspark.mllib import tree
 
 from dtree_spark import ml
-
-HOME = Path(pyspark.__file__).parent
+from tests.jvm import SPARK_HOME
 
 
 @pytest.mark.parametrize(
@@ -36,7 +33,7 @@ def test_docstrings_hold(spark, tmp_path, documented):
 
 
 def run_example(spark, folder, capsys, name, ours):
-    path = HOME / "examples/src/main/python" / f"{name}_example.py"
+    path = SPARK_HOME / "examples/src/main/python" / f"{name}_example.py"
     if not path.exists():
         pytest.skip("this PySpark comes without its examples")
     code = path.read_text()
@@ -50,7 +47,7 @@ def run_example(spark, folder, capsys, name, ours):
     # So that both runs share the session, find the data and split it alike.
     code = re.sub(r"SparkContext\(.*\)", "session.sparkContext", code)
     code = re.sub(r"\w+\.stop\(\)", "", code).replace("[0.7, 0.3]", "[0.7, 0.3], 1")
-    code = code.replace("data/mllib", f"{HOME}/data/mllib").replace(
+    code = code.replace("data/mllib", f"{SPARK_HOME}/data/mllib").replace(
         "target/tmp", f"{folder}/{ours}"
     )
     capsys.readouterr()
